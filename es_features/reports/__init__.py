@@ -1,0 +1,1 @@
+"""Explanations, studies, plots and HTML."""

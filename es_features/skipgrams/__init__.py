@@ -1,0 +1,1 @@
+"""Lemma ids to a vocabulary of skip-grams, and to their scores."""

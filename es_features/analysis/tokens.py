@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -30,13 +31,10 @@ class Tokens:
 
     @classmethod
     def from_lists(cls, documents: Iterable[Iterable[str]]) -> Self:
-        numbers: dict[str, int] = {}
-        ids: list[int] = []
-        offsets = [0]
-        for document in documents:
-            ids += [numbers.setdefault(lemma, len(numbers)) for lemma in document]
-            offsets.append(len(ids))
-        return cls(np.array(ids, np.int32), np.array(offsets, np.int64), list(numbers))
+        lists = [list(document) for document in documents]
+        numbering = Numbering()
+        ids = numbering.ids(chain.from_iterable(lists))
+        return cls(ids, np.cumsum([0, *map(len, lists)]), numbering.lemmas)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -53,3 +51,26 @@ class Tokens:
         """A run of documents, with no copy of their ids."""
         offsets = self.offsets[start : stop + 1]
         return Tokens(self.ids[offsets[0] : offsets[-1]], offsets - offsets[0], self.lemmas)
+
+
+class Numbering:
+    """Gives each lemma one id, across any number of batches."""
+
+    def __init__(self) -> None:
+        self._ids: dict[str, int] = {}
+
+    @property
+    def lemmas(self) -> list[str]:
+        return list(self._ids)
+
+    def ids(self, lemmas: Iterable[str]) -> Ints:
+        known = self._ids
+        return np.array([known.setdefault(lemma, len(known)) for lemma in lemmas], np.int32)
+
+    def renumber(self, tokens: Tokens) -> Ints:
+        return self.ids(tokens.lemmas)[tokens.ids]
+
+    def join(self, parts: list[Tokens]) -> Tokens:
+        ids = np.concatenate([self.renumber(part) for part in parts])
+        offsets = np.cumsum(np.concatenate([[0], *(part.lengths for part in parts)]))
+        return Tokens(ids, offsets, self.lemmas)

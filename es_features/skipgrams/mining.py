@@ -1,0 +1,239 @@
+"""Find the skip-grams that enough documents hold.
+
+A gram is never in more documents than its prefix, so the tree grows one level at a time from
+the occurrences of the frequent grams above. Trees under different first lemmas share nothing:
+each range of first lemmas is mined alone, which spreads the work and bounds its memory.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from es_features.analysis.tokens import Tokens
+from es_features.arrays import Ints
+from es_features.compiled import formula, in_threads, kernel, prefetch, thread_count
+from es_features.errors import UserError
+from es_features.progress import progress
+from es_features.resources import require_memory
+from es_features.skipgrams.settings import SHRINK, MinDf
+from es_features.skipgrams.vocabulary import MAX_SIZE, Vocabulary
+
+# An occurrence is one integer: its document, the position after its last lemma, and its gap.
+_POSITION, _DOCUMENT = 3, 35
+_MAX_TOKENS, _MAX_DOCUMENTS = 2**32 - 1, 2**28
+_PART_TOKENS = 2**22  # first-lemma occurrences in one part, unless one lemma alone has more
+_COLUMN_BYTES = 200  # at the peak of any later stage: its name, hash slots and solver state
+# A lemma's tally. From _GAPS on, it counts documents by their tightest match.
+_LAST_DOCUMENT, _TIGHTEST, _COUNT, _GAPS = range(4)
+
+
+class _Level(NamedTuple):
+    """The grams of one length in one part. Parents are numbered within the level above."""
+
+    parent: Ints
+    token: Ints
+    gram: Ints
+    slop: Ints
+    df: Ints
+
+
+def documents_needed(min_df: MinDf, tokens: Tokens) -> int:
+    if min_df == "auto":
+        # Rare grams help a small corpus most, and cost a large one most.
+        return max(1, math.ceil(len(tokens.ids) / 2.5e6), 2 * (len(tokens.ids) > 200_000))
+    return min_df if isinstance(min_df, int) else max(1, math.ceil(min_df * len(tokens) - 1e-9))
+
+
+def mine(
+    tokens: Tokens, max_n: int, max_slop: int, min_df: MinDf, drop_redundant: bool
+) -> Vocabulary:
+    """Every skip-gram in at least `min_df` documents, with its document frequency."""
+    if len(tokens.ids) > _MAX_TOKENS or len(tokens) > _MAX_DOCUMENTS:
+        raise UserError(
+            f"Mining takes at most {_MAX_TOKENS:,} tokens in {_MAX_DOCUMENTS:,} documents. "
+            "Mine a sample, then `transform` the rest."
+        )
+    needed = documents_needed(min_df, tokens)
+    counts = _count(tokens.ids, len(tokens.lemmas))
+    order = sorted(np.flatnonzero(counts >= needed).tolist(), key=tokens.lemmas.__getitem__)
+    rank = np.full(len(tokens.lemmas), -1, np.int32)
+    rank[order] = np.arange(len(order))
+    reached = np.concatenate([[0], np.cumsum(counts[order])])
+    n_parts = 1 + max(reached[-1] // _PART_TOKENS, min(4 * thread_count(), reached[-1] // 50_000))
+    cuts = np.unique(np.searchsorted(reached, np.linspace(0, reached[-1], n_parts + 1))).tolist()
+
+    def mine_part(part: int) -> list[_Level]:
+        low, high = cuts[part : part + 2]
+        occurrences = np.empty(reached[high] - reached[low] + 1, np.int64)
+        _find(tokens.ids, tokens.offsets, (rank >= low) & (rank < high), occurrences)
+        runs = np.array([[0, len(occurrences) - 1]])
+        levels = []
+        for n in range(1, max_n + 1):
+            slop = max_slop if n > 1 else 0
+            most = int((runs[:, 1] - runs[:, 0]).sum()) * (slop + 1)
+            require_memory(thread_count() * most * 16, f"Mining grams of {n} lemmas", SHRINK)
+            grams = np.empty((most // needed + 1, 5 + slop), np.int64)
+            extended = np.empty(most if n < max_n else 0, np.int64)
+            found = _extend(
+                tokens.ids, tokens.offsets, rank, occurrences, runs, needed, grams, extended
+            )
+            grams = grams[np.argsort(grams[:found, 0] << 32 | grams[:found, 1])]
+            occurrences, runs = extended, np.ascontiguousarray(grams[:, 2:4])
+            levels.append(_level(grams, needed, drop_redundant))
+        return levels
+
+    parts, size = [], 0
+    with progress("Mining", int(reached[-1]), "tokens") as bar:
+        for i, levels in enumerate(in_threads(mine_part, range(len(cuts) - 1))):
+            parts.append(levels)
+            size += sum(len(level.gram) for level in levels)
+            # Half of the extrapolation: only a job that is clearly too large is refused early.
+            expected = max(size, size * reached[-1] / reached[cuts[i + 1]] / 2)
+            require_memory(expected * _COLUMN_BYTES, f"{expected:,.0f} or more columns", SHRINK)
+            bar.update(int(reached[cuts[i + 1]] - reached[cuts[i]]))
+    if size > MAX_SIZE:
+        raise UserError(f"A vocabulary holds at most {MAX_SIZE:,} columns. {SHRINK}")
+    if not len(tokens.ids):
+        raise UserError(f"There are no tokens in the {len(tokens)} training documents.")
+    if not size:
+        raise UserError(
+            f"No lemma is in min_df={needed} of the {len(tokens)} training documents. Lower min_df."
+        )
+    return _join(parts, [tokens.lemmas[i] for i in order], len(tokens))
+
+
+def _level(grams: Ints, min_df: int, drop_redundant: bool) -> _Level:
+    by_gap = grams[:, 4:]
+    df = np.cumsum(by_gap, axis=1, dtype=np.int32)
+    keep = df >= min_df
+    if drop_redundant:
+        keep &= by_gap > 0
+    gram, slop = np.nonzero(keep)
+    parent, token = grams[:, 0].astype(np.int32), grams[:, 1].astype(np.int32)
+    return _Level(parent, token, gram.astype(np.int32), slop.astype(np.uint8), df[keep])
+
+
+def _join(parts: list[list[_Level]], lemmas: list[str], n_documents: int) -> Vocabulary:
+    """Lay the parts side by side, level by level, numbering the grams across all of them."""
+    levels, lengths, size = [], [], 0
+    first_above = [-1] * len(parts)
+    for n in range(len(parts[0])):
+        for i, part in enumerate(parts):
+            level = part[n]
+            levels.append(
+                level._replace(parent=level.parent + first_above[i], gram=level.gram + size)
+            )
+            lengths.append(np.full(len(level.token), n + 1, np.uint8))
+            first_above[i] = size
+            size += len(level.token)
+    parent, token, gram, slop, df = map(np.concatenate, zip(*levels, strict=True))
+    # Every gram is made of frequent unigrams, so the other lemmas can go.
+    unigrams = token[parent < 0]
+    number = np.zeros(len(lemmas), np.int32)
+    number[unigrams] = np.arange(len(unigrams))
+    lemmas = [lemmas[i] for i in unigrams.tolist()]
+    return Vocabulary(
+        lemmas, parent, number[token], np.concatenate(lengths), gram, slop, df, n_documents
+    )
+
+
+@formula
+def is_earliest(ids: Ints, start: int, position: int) -> bool:
+    """A lemma extends a match only from its earliest place after the lemma before."""
+    earliest = True
+    for before in range(start, position):
+        earliest &= ids[before] != ids[position]
+    return earliest
+
+
+@kernel
+def _count(ids: Ints, size: int) -> Ints:
+    """np.bincount would first copy all the ids to 64 bits."""
+    counts = np.zeros(size, np.int64)
+    for lemma in ids:
+        counts[lemma] += 1
+    return counts
+
+
+@kernel
+def _find(ids: Ints, offsets: Ints, wanted: Ints, occurrences: Ints) -> None:
+    """Put the empty gram in front of every wanted lemma."""
+    found = 0
+    for document in range(len(offsets) - 1):
+        for position in range(offsets[document], offsets[document + 1]):
+            occurrences[found] = document << _DOCUMENT | position << _POSITION
+            found += wanted[ids[position]]
+
+
+@kernel
+def _extend(
+    ids: Ints,
+    offsets: Ints,
+    rank: Ints,
+    occurrences: Ints,
+    runs: Ints,
+    min_df: int,
+    grams: Ints,
+    extended: Ints,
+) -> int:
+    """Grow each gram, whose occurrences are one of the `runs`, by one lemma.
+
+    Fills a row of `grams` for each frequent result: parent, lemma, its run in `extended`, and
+    its documents by tightest gap. Returns their number. The last level has no `extended`.
+    """
+    max_slop = grams.shape[1] - 5
+    longest = 0
+    for parent in range(len(runs)):
+        longest = max(longest, runs[parent, 1] - runs[parent, 0])
+    lemmas = np.empty(longest * (max_slop + 1), np.int32)
+    steps = np.empty(longest * (max_slop + 1), np.int64)
+    seen = np.empty(len(rank) + 1, np.int32)
+    tally = np.zeros((len(rank), 8), np.int32)
+    place = np.empty(len(rank), np.int64)
+    found = filled = 0
+    for parent in range(len(runs)):
+        n_steps = n_seen = 0
+        for i in range(runs[parent, 0], runs[parent, 1]):
+            ahead = occurrences[min(i + 12, len(occurrences) - 1)]
+            prefetch(ids, ahead >> _POSITION & _MAX_TOKENS)
+            document = occurrences[i] >> _DOCUMENT
+            start = occurrences[i] >> _POSITION & _MAX_TOKENS
+            gap = occurrences[i] & 7
+            for position in range(start, min(start + 1 + max_slop - gap, offsets[document + 1])):
+                lemmas[n_steps] = rank[ids[position]]
+                steps[n_steps] = document << _DOCUMENT | (position + 1) << _POSITION | gap
+                n_steps += (lemmas[n_steps] >= 0) & is_earliest(ids, start, position)
+                gap += 1
+        for i in range(n_steps):
+            lemma, document, gap = lemmas[i], (steps[i] >> _DOCUMENT) + 1, steps[i] & 7
+            seen[n_seen] = lemma
+            n_seen += tally[lemma, _COUNT] == 0
+            tally[lemma, _COUNT] += 1
+            again = tally[lemma, _LAST_DOCUMENT] == document
+            tally[lemma, _GAPS + tally[lemma, _TIGHTEST]] -= again
+            gap = min(gap, tally[lemma, _TIGHTEST]) if again else gap
+            tally[lemma, _GAPS + gap] += 1
+            tally[lemma, _LAST_DOCUMENT], tally[lemma, _TIGHTEST] = document, gap
+        before = found
+        for i in range(n_seen):
+            lemma, df = seen[i], 0
+            for gap in range(max_slop + 1):
+                df += tally[lemma, _GAPS + gap]
+            place[lemma] = -1
+            if df >= min_df:
+                place[lemma] = filled
+                filled += tally[lemma, _COUNT]
+                grams[found, 0], grams[found, 1] = parent, lemma
+                grams[found, 2], grams[found, 3] = place[lemma], filled
+                for gap in range(max_slop + 1):
+                    grams[found, 4 + gap] = tally[lemma, _GAPS + gap]
+                found += 1
+            for field in range(8):
+                tally[lemma, field] = 0
+        if len(extended) and found > before:
+            for i in range(n_steps):
+                if place[lemmas[i]] >= 0:
+                    extended[place[lemmas[i]]] = steps[i]
+                    place[lemmas[i]] += 1
+    return found

@@ -1,0 +1,205 @@
+"""The embedded matcher: walk the prefix tree along each document."""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from es_features.analysis.tokens import Tokens
+from es_features.arrays import Floats, Ints
+from es_features.compiled import formula, in_threads, kernel, prefetch
+from es_features.matrix import Rows, stack
+from es_features.skipgrams.mining import is_earliest
+from es_features.skipgrams.score import match_weight, score
+from es_features.skipgrams.settings import Weighting
+from es_features.skipgrams.vocabulary import Vocabulary
+
+T = TypeVar("T")
+
+# The tree is a hash table from (parent, lemma) to one integer, so that a step costs one cache
+# miss. From the low bits up: room for a match's gap, a bit for each slop that has a column, the
+# first of those columns, and the gram's number plus one (zero if nothing extends it).
+_SLOPS, _COLUMN, _GRAM = 3, 8, 36
+_HIT = (1 << _GRAM) - 1
+_BLOCK_TOKENS = 2**16
+
+
+class Scanner:
+    """Scores documents against one vocabulary. Safe to share between threads."""
+
+    def __init__(self, vocabulary: Vocabulary, weighting: Weighting = "score") -> None:
+        self.vocabulary = vocabulary
+        self.weighting = weighting
+        self._numbers = {lemma: i for i, lemma in enumerate(vocabulary.lemmas)}
+        self._table = np.zeros(4 << (len(vocabulary.parent) * 4 // 3).bit_length(), np.int64)
+        _fill(vocabulary.parent, vocabulary.token, vocabulary.gram, vocabulary.slop, self._table)
+        lengths = vocabulary.n[vocabulary.gram]
+        self._level_ends = np.searchsorted(lengths, range(1, vocabulary.max_n + 1), side="right")
+
+    def map(self, tokens: Tokens, finish: Callable[[Rows], T]) -> Iterator[T]:
+        """`finish(block)` for each block of rows in order, computed on all cores."""
+        numbers = np.array([self._numbers.get(lemma, -1) for lemma in tokens.lemmas], np.int32)
+        marks = np.arange(_BLOCK_TOKENS, len(tokens.ids), _BLOCK_TOKENS)
+        cuts = sorted({0, *np.searchsorted(tokens.offsets, marks).tolist(), len(tokens)})
+        return in_threads(
+            lambda rows: finish(self._score(tokens.rows(*rows), numbers)), list(pairwise(cuts))
+        )
+
+    def blocks(self, tokens: Tokens) -> Iterator[Rows]:
+        return self.map(tokens, lambda block: block)
+
+    def matrix(self, tokens: Tokens) -> csr_matrix:
+        return stack(list(self.blocks(tokens)), len(self.vocabulary)).csr()
+
+    def _score(self, tokens: Tokens, numbers: Ints) -> Rows:
+        max_n, max_slop = self.vocabulary.max_n, self.vocabulary.max_slop
+        # The most grams that can start at one token. Memory that is never touched costs nothing.
+        fan = math.comb(max_n + max_slop, max_slop + 1)
+        scratch = np.empty((5, int(tokens.lengths.max()) * fan + 32), np.int64)
+        room = min(len(tokens.ids) * fan * (max_slop + 1), len(tokens) * len(self.vocabulary)) + 1
+        data, indices = np.empty(room, np.float32), np.empty(room, np.int32)
+        indptr = np.zeros(len(tokens) + 1, np.int64)
+        tree = (self._table, self._level_ends, max_slop)
+        _scan(numbers[tokens.ids], tokens.offsets, *tree, scratch, data, indices, indptr)
+        data.resize(indptr[-1], refcheck=False)
+        indices.resize(indptr[-1], refcheck=False)
+        self.vocabulary.weigh(data, indices, self.weighting)
+        return Rows(data, indices, indptr, len(self.vocabulary))
+
+
+def scan(vocabulary: Vocabulary, tokens: Tokens) -> Iterator[csr_matrix]:
+    return Scanner(vocabulary).map(tokens, Rows.csr)
+
+
+def scan_matrix(vocabulary: Vocabulary, tokens: Tokens) -> csr_matrix:
+    return Scanner(vocabulary).matrix(tokens)
+
+
+@formula
+def _key(parent_plus_one: int, lemma: int) -> int:
+    return parent_plus_one << 32 | lemma + 1  # never zero, which marks an empty slot
+
+
+@formula
+def _home(key: int, table: Ints) -> int:
+    return (key * 0x2545F4914F6CDD1D >> 32) & (len(table) - 2)
+
+
+@formula
+def _slot(key: int, table: Ints) -> int:
+    slot = _home(key, table)
+    while (table[slot] != key) & (table[slot] != 0):
+        slot = (slot + 2) & (len(table) - 1)
+    return slot
+
+
+@kernel
+def _fill(parent: Ints, token: Ints, gram: Ints, slop: Ints, table: Ints) -> None:
+    values = np.zeros(len(parent), np.int64)
+    for column in range(len(gram) - 1, -1, -1):
+        slops = values[gram[column]] & 255 | 1 << (_SLOPS + slop[column])
+        values[gram[column]] = column << _COLUMN | slops
+    for above in parent:
+        if above >= 0:
+            values[above] |= (above + 1) << _GRAM
+    for i in range(len(parent)):
+        ahead = min(i + 16, len(parent) - 1)
+        prefetch(table, _home(_key(parent[ahead] + 1, token[ahead]), table))
+        key = _key(parent[i] + 1, token[i])
+        slot = _slot(key, table)
+        table[slot], table[slot + 1] = key, values[i]
+
+
+@kernel
+def _scan(
+    ids: Ints,
+    offsets: Ints,
+    table: Ints,
+    level_ends: Ints,
+    max_slop: int,
+    scratch: Ints,
+    data: Floats,
+    indices: Ints,
+    indptr: Ints,
+) -> None:
+    """Fill the CSR arrays with the raw scores of each document."""
+    keys, steps, growing, hits, spare = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    counts = np.empty(2048, np.int64)
+    frequency = np.zeros(8)
+    filled = 0
+    for row in range(len(offsets) - 1):
+        words = ids[offsets[row] : offsets[row + 1]]
+        for position in range(len(words)):
+            growing[position] = position << 3
+        n_growing, n_hits = len(words), 0
+        # A whole level at once: its look-ups do not depend on each other, so their misses overlap.
+        for level in range(len(level_ends)):
+            n_keys = 0
+            for i in range(n_growing):
+                start, gap = (growing[i] & _HIT) >> 3, growing[i] & 7
+                reach = 1 + max_slop - gap if level else 1
+                for position in range(start, min(start + reach, len(words))):
+                    keys[n_keys] = _key(growing[i] >> _GRAM, words[position])
+                    steps[n_keys] = (position + 1) << 3 | gap + position - start
+                    n_keys += (words[position] >= 0) & is_earliest(words, start, position)
+            n_growing = 0
+            for i in range(min(n_keys, 24)):
+                prefetch(table, _home(keys[i], table))
+            for i in range(n_keys):
+                prefetch(table, _home(keys[i + 24], table))
+                value = table[_slot(keys[i], table) + 1]
+                hits[n_hits] = value & _HIT | steps[i] & 7
+                n_hits += value & 255 != 0
+                growing[n_growing] = value & ~_HIT | steps[i]
+                n_growing += value >> _GRAM != 0
+        ordered = _sort_by_column(hits, spare, n_hits, level_ends[-1], counts)
+        level = 0
+        for i in range(n_hits):
+            hit = ordered[i]
+            column = hit >> _COLUMN
+            while column >= level_ends[level]:
+                level += 1
+            frequency[hit & 7] += match_weight(level + 1, hit & 7)
+            if i + 1 == n_hits or ordered[i + 1] >> _COLUMN != column:
+                total = 0.0
+                for slop in range(max_slop + 1):
+                    total += frequency[slop]
+                    frequency[slop] = 0.0
+                    is_column = hit >> (_SLOPS + slop) & 1
+                    data[filled], indices[filled] = total, column
+                    filled += is_column & (total > 0)
+                    column += is_column
+        values = data[indptr[row] : filled]
+        for i in range(len(values)):
+            values[i] = score(values[i], np.float32(len(words)))
+        indptr[row + 1] = filled
+
+
+@formula
+def _sort_by_column(hits: Ints, spare: Ints, size: int, n_columns: int, counts: Ints) -> Ints:
+    """A radix sort, several times faster here than comparing. Returns the array that holds it."""
+    bits = 12
+    digits = 3 if size < 1000 else 2
+    while n_columns >> bits:
+        bits += 1
+    digits = max(digits, (bits + 10) // 11)
+    width = (bits + digits - 1) // digits
+    mask = (1 << width) - 1
+    for digit in range(digits):
+        shift = _COLUMN + digit * width
+        for bucket in range(mask + 1):
+            counts[bucket] = 0
+        for i in range(size):
+            counts[hits[i] >> shift & mask] += 1
+        start = 0
+        for bucket in range(mask + 1):
+            start, counts[bucket] = start + counts[bucket], start
+        for i in range(size):
+            bucket = hits[i] >> shift & mask
+            spare[counts[bucket]] = hits[i]
+            counts[bucket] += 1
+        hits, spare = spare, hits
+    return hits

@@ -1,0 +1,169 @@
+"""Gather a job's inputs into one Parquet file of labelled, split documents.
+
+A label or a split can depend on the very last row. So a first pass parks the texts on disk and
+keeps a few bytes per row, from which everything is decided; a second pass writes the texts out.
+"""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+
+from es_features.corpus.documents import read_source
+from es_features.corpus.formats.batches import BATCH_ROWS
+from es_features.corpus.labels import RATING_RULES, class_names, rating_classes
+from es_features.corpus.settings import DataSettings
+from es_features.corpus.sources import SPLITS, Source, find_sources, naming
+from es_features.corpus.splits import hold_out, units
+from es_features.corpus.summary import SourceSummary, Summary
+from es_features.errors import UserError
+from es_features.progress import progress
+
+COLUMNS = ("id", "split", "label", "group", "text")
+
+
+def collect(settings: DataSettings, target: Path) -> Summary:
+    """Write `id, split, label, group, text` to `target`, by split and then in input order."""
+    sources = find_sources(settings)
+    accounts = [SourceSummary(source.name) for source in sources]
+    notes: list[str] = []
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=target.parent, prefix=".collect-") as folder:
+        scratch = Path(folder)
+        rows = _park(sources, accounts, settings, scratch)
+        with naming(", ".join(sources[i].name for i in _rated_sources(rows))):
+            rows = _from_ratings(rows, settings.rating_scale, notes)
+        names = class_names(rows["label"].drop_nulls().unique())
+        rows = rows.with_columns(pl.col("label").replace(names))
+        rows = _account(rows, accounts)
+        if any(source.split == "test" for source in sources):
+            notes += _compare_splits(rows)
+        elif settings.test_share and rows["label"].count():
+            rows = _split(rows, settings, notes)
+        _write(_unpark(rows, scratch), scratch / "documents.parquet")
+        (scratch / "documents.parquet").replace(target)
+    sizes = {split: size for split in SPLITS if (size := int((rows["split"] == split).sum()))}
+    return Summary(accounts, sizes, notes)
+
+
+def text_hashes(text: pl.Expr) -> pl.Expr:
+    """Equal for texts that differ only in case and spacing. Not stable across Polars versions."""
+    # Leaving single spaces unmatched makes this several times quicker than replacing `\s+`.
+    return text.str.strip_chars().str.replace_all(r"\s{2,}|[^\S ]", " ").str.to_lowercase().hash()
+
+
+def _park(
+    sources: list[Source], accounts: list[SourceSummary], settings: DataSettings, scratch: Path
+) -> pl.DataFrame:
+    """Save each batch's ids and texts, and return all else that is known of each row."""
+    parts: list[pl.DataFrame] = []
+    with progress("Reading", None) as bar:
+        for number, (source, account) in enumerate(zip(sources, accounts, strict=True)):
+            for frame in read_source(source, settings, account.notes):
+                frame.select("id", "text").write_ipc(scratch / str(len(parts)), compression="lz4")
+                parts.append(
+                    frame.select(
+                        "label",
+                        "rating",
+                        "group",
+                        split=pl.lit(source.split),
+                        source=number,
+                        batch=len(parts),
+                        row=pl.int_range(pl.len(), dtype=pl.UInt32),
+                        hash=text_hashes(pl.col("text")),
+                        empty=~pl.col("text").str.contains(r"\S"),
+                    )
+                )
+                account.read += frame.height
+                bar.update(frame.height)
+            if not account.read:
+                raise UserError(f"{source.name}: there are no documents in it")
+    return pl.concat(parts)
+
+
+def _rated_sources(rows: pl.DataFrame) -> pl.Series:
+    return rows.filter(pl.col("rating").is_not_null())["source"].unique().sort()
+
+
+def _from_ratings(rows: pl.DataFrame, scale: int | None, notes: list[str]) -> pl.DataFrame:
+    """One scale serves train and test, so that a rating means the same in both."""
+    classes, scale = rating_classes(rows["rating"].drop_nulls().unique(), scale)
+    if not classes:
+        return rows.with_columns(neutral=False)
+    negative, positive = RATING_RULES[scale]
+    notes.append(f"Ratings are out of {scale}: neg up to {negative}, pos from {positive}")
+    rated = pl.col("rating").replace_strict(classes, default=None, return_dtype=pl.String)
+    return rows.with_columns(
+        neutral=rated.eq_missing("neutral"),
+        label=pl.coalesce("label", rated.replace("neutral", None)),
+    )
+
+
+def _account(rows: pl.DataFrame, accounts: list[SourceSummary]) -> pl.DataFrame:
+    """Count each source's rows, and drop the neutral ones."""
+    rows = rows.filter(~pl.col("neutral"))
+    for number, account in enumerate(accounts):
+        used = rows.filter(source=number)
+        if used.is_empty():
+            raise UserError(f"{account.name}: there are no documents, as every rating is neutral")
+        account.neutral = account.read - used.height
+        account.unlabeled = used["label"].null_count()
+        account.empty = int(used["empty"].sum())
+    return rows
+
+
+def _compare_splits(rows: pl.DataFrame) -> Iterator[str]:
+    train, test = rows.filter(split="train"), rows.filter(split="test")
+    if shared := test.filter(~pl.col("empty")).join(train, on="hash", how="semi").height:
+        yield f"Warning: {shared:,} test texts are also in train, which flatters the test scores"
+    if unseen := sorted(set(test["label"].drop_nulls()) - set(train["label"])):
+        yield f"Warning: test labels that are not in train: {', '.join(unseen[:10])}"
+
+
+def _split(rows: pl.DataFrame, settings: DataSettings, notes: list[str]) -> pl.DataFrame:
+    # Empty documents are not copies of each other, and must not chain their groups together.
+    own_number = pl.int_range(pl.len(), dtype=pl.UInt64)
+    codes = rows.filter(split="train").select(
+        pl.when("empty").then(own_number).otherwise("hash").alias("hash"),
+        pl.col("label", "group").rank("dense").cast(pl.Int64).fill_null(-1),
+    )
+    unit = units(codes["hash"].to_numpy(), codes["group"].to_numpy())
+    labels = codes["label"].to_numpy()
+    labelled = labels >= 0
+    held = hold_out(labels[labelled], unit[labelled], settings.test_share, settings.seed)
+    # An unlabeled row stays in train unless it would leak a held-out text or group.
+    in_test = np.flatnonzero(np.isin(unit, unit[labelled][held]))
+    together = "copies of a text" + (f" and each '{settings.group}'" if settings.group else "")
+    notes.append(
+        f"No test file: held out {held.mean():.0%} with seed {settings.seed}, "
+        f"keeping {together} on one side"
+    )
+    return rows.with_columns(rows["split"].clone().scatter(in_test, "test"))
+
+
+def _unpark(rows: pl.DataFrame, scratch: Path) -> Iterator[pl.DataFrame]:
+    for split in SPLITS:
+        for part in rows.filter(split=split).partition_by("batch", maintain_order=True):
+            parked = pl.read_ipc((scratch / str(part["batch"][0])).read_bytes())
+            yield part.hstack(parked[part["row"]]).select(COLUMNS)
+
+
+def _write(frames: Iterable[pl.DataFrame], path: Path) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    schema = pa.schema(dict.fromkeys(COLUMNS, pa.large_string()))
+    small = ["split", "label", "group"]
+    with pq.ParquetWriter(
+        path, schema, compression="snappy", use_dictionary=small, write_statistics=small
+    ) as writer:
+        waiting = schema.empty_table()
+        for frame in frames:
+            waiting = pa.concat_tables([waiting, frame.to_arrow().cast(schema)])
+            while len(waiting) >= BATCH_ROWS:
+                writer.write_table(waiting[:BATCH_ROWS])
+                waiting = waiting[BATCH_ROWS:]
+        if len(waiting):
+            writer.write_table(waiting)

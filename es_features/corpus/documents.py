@@ -1,0 +1,142 @@
+"""Any supported input as batches of documents."""
+
+import gzip
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+
+from es_features.corpus import public
+from es_features.corpus.columns import Columns, choose
+from es_features.corpus.formats.batches import BARE_TEXT, Batch
+from es_features.corpus.formats.binary import read_parquet, read_workbook
+from es_features.corpus.formats.folders import document_files, read_folder
+from es_features.corpus.formats.text import read_text
+from es_features.corpus.settings import DataSettings
+from es_features.corpus.sources import Source, naming
+from es_features.errors import UserError
+
+
+def read_documents(path: str, settings: DataSettings) -> Iterator[pl.DataFrame]:
+    """Batches of `id, text`: one row per input document, in order. `-` is standard input."""
+    name = "standard input" if path == "-" else path
+    file = public.fetch(path)["train"] if path.startswith(public.PREFIX) else Path(path)
+    with ExitStack() as stack:
+        with naming(name):
+            file = file.expanduser()
+            if (
+                path == "-" or file.is_fifo()
+            ):  # Readers look ahead and go back, which a pipe cannot.
+                pipe = sys.stdin.buffer if path == "-" else stack.enter_context(file.open("rb"))
+                file = Path(stack.enter_context(TemporaryDirectory()), "input")
+                with file.open("wb") as copy:
+                    shutil.copyfileobj(pipe, copy)
+            source = Source(
+                name, "unlabeled", file, document_files(file) if file.is_dir() else None
+            )
+        for frame in read_source(source, settings.model_copy(update={"group": None}), []):
+            yield frame.select("id", "text")
+
+
+def read_source(source: Source, settings: DataSettings, notes: list[str]) -> Iterator[pl.DataFrame]:
+    """Batches of `id, text, label, rating, group`, all strings. `notes` gets what was chosen."""
+    names: dict[str, None] = {}
+    columns, start = None, 0
+    with naming(source.name):
+        for batch in _batches(source, settings, notes):
+            names |= dict.fromkeys(batch)  # In JSON, a field may first appear in a late record.
+            before, columns = columns, _choose(list(names), settings, source.split)
+            for role, name in vars(before).items() if before else ():
+                if name and name != getattr(columns, role):
+                    raise UserError(f"the fields change after row {start:,}; set data.{role}")
+            frame = _frame(batch, columns, start)
+            _check_lengths(frame["text"], start, settings.max_document_chars)
+            start += frame.height
+            yield frame
+    if columns and BARE_TEXT not in names:
+        notes.append(str(columns))
+
+
+def _batches(source: Source, settings: DataSettings, notes: list[str]) -> Iterator[Batch]:
+    path = source.path
+    if source.files is not None:
+        yield from read_folder(path, source.files, settings, notes)
+        return
+    with path.open("rb") as raw:
+        magic = raw.peek(4)[:4]
+        if magic == b"PAR1":
+            yield from read_parquet(path, notes)
+        elif magic in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
+            yield from read_workbook(path, settings, notes)
+        else:
+            stream: Any = gzip.open(raw) if magic.startswith(b"\x1f\x8b") else raw  # noqa: SIM115
+            suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+            yield from read_text(stream, suffix, settings, notes)
+
+
+def _choose(names: list[str], settings: DataSettings, split: str) -> Columns:
+    if BARE_TEXT not in names:
+        return choose(names, settings, split)
+    # Lines and folders have no columns to pick from, though a group must not be silently lost.
+    return choose(names, DataSettings(text=BARE_TEXT, group=settings.group), split)
+
+
+def _frame(batch: Batch, columns: Columns, start: int) -> pl.DataFrame:
+    names = filter(None, [*columns.text, columns.id, columns.label, columns.rating, columns.group])
+    # Any column gives the height when this batch has none of the chosen ones.
+    height = sum(1 for _ in next(iter(batch.values()))) if columns.text[0] not in batch else None
+    values = {name: _strings(name, batch[name]) for name in names if name in batch}
+    height = len(values[columns.text[0]]) if height is None else height
+    absent = pl.repeat(None, height, dtype=pl.String, eager=True)
+
+    def column(name: str | None) -> pl.Expr:
+        return pl.lit(values.get(name, absent) if name else absent)
+
+    def cell(name: str | None) -> pl.Expr:
+        return column(name).str.strip_chars().replace("", None)
+
+    parts = [column(name).replace("", None) for name in columns.text]
+    return pl.select(
+        id=cell(columns.id).fill_null(pl.int_range(start, start + height).cast(pl.String)),
+        text=pl.concat_str(parts, separator="\n", ignore_nulls=True),
+        label=cell(columns.label),
+        rating=cell(columns.rating),
+        group=cell(columns.group),
+    )
+
+
+def _strings(name: str, values: Any) -> pl.Series:
+    try:
+        if hasattr(values, "__arrow_c_array__"):
+            series = pl.Series(values)
+            return (series.fill_nan(None) if series.dtype.is_float() else series).cast(pl.String)
+        cells = list(values)
+        try:
+            return pl.Series(cells, dtype=pl.String)
+        except (TypeError, UnicodeError):
+            return pl.Series([_string(cell) for cell in cells], dtype=pl.String)
+    except (TypeError, pl.exceptions.PolarsError):
+        raise UserError(f"column {name!r} holds nested or binary values, not text") from None
+
+
+def _string(cell: object) -> str | None:
+    if isinstance(cell, list | dict):
+        raise TypeError
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    # JSON can hold half of an emoji, where an exporter shortened the text.
+    return None if cell is None else str(cell).encode(errors="replace").decode()
+
+
+def _check_lengths(texts: pl.Series, start: int, limit: int) -> None:
+    lengths = texts.str.len_chars()
+    for row in (lengths > limit).arg_true().head(1):
+        raise UserError(
+            f"document {start + row + 1:,} has {lengths[row]:,} characters; "
+            f"shorten it, or raise data.max_document_chars from {limit:,}"
+        )

@@ -1,0 +1,35 @@
+"""A hash of a job's input, to tell whether what was built from it is still fresh."""
+
+import os
+from pathlib import Path
+
+import xxhash
+
+from es_features.corpus import public
+from es_features.corpus.settings import DataSettings
+from es_features.corpus.sources import given_paths, naming, sources_of
+
+
+def fingerprint(settings: DataSettings) -> str:
+    """Covers content, and names within a folder. Moving or touching an input changes nothing."""
+    digest = xxhash.xxh3_128()
+    for split, name in given_paths(settings).items():
+        digest.update(f"{split}\0".encode())
+        if name.startswith(public.PREFIX):  # Pinned by its checksum, so there is no need to fetch.
+            digest.update(public.checksum(name).encode())
+            continue
+        for source in sources_of(name, split):
+            digest.update(f"{source.split}\0".encode())
+            with naming(source.name):
+                for file in [source.path] if source.files is None else source.files:
+                    digest.update(os.fsencode("/".join(file.parts[len(source.path.parts) :])))
+                    digest.update(b"\0" + _content_hash(file))
+    return digest.hexdigest()
+
+
+def _content_hash(path: Path) -> bytes:
+    digest = xxhash.xxh3_128()
+    with path.open("rb", buffering=0) as file:
+        while chunk := file.read(1 << 16):
+            digest.update(chunk)
+    return digest.digest()

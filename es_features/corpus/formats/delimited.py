@@ -1,0 +1,127 @@
+"""CSV and TSV.
+
+The standard library parses them, since it alone among the quick parsers refuses a stray quotation
+mark, where the others silently merge rows.
+"""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Literal, NamedTuple, TextIO
+
+from es_features.corpus.formats.batches import Batch
+from es_features.corpus.formats.grid import (
+    HEADER_SEARCH_ROWS,
+    Header,
+    Row,
+    find_header,
+    from_rows,
+    is_blank,
+)
+from es_features.corpus.settings import DataSettings
+from es_features.errors import UserError
+
+# The first never occurs, so that a file of one column keeps its commas.
+SEPARATORS = {"\0": "one column", "\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
+
+# A way of quoting is trusted once it has read this many lines that have a quoted cell.
+ENOUGH_QUOTED_LINES = 1000
+
+Quoting = Literal["doubled", "backslash", "none"]
+QUOTINGS: tuple[Quoting, ...] = ("doubled", "backslash", "none")
+
+
+class Layout(NamedTuple):
+    separator: str
+    header: Header
+
+
+def find_layout(head: str, settings: DataSettings) -> Layout:
+    """The separator that gives the most convincing header."""
+    lines = [line[:10_000] for line in head.split("\n", HEADER_SEARCH_ROWS)[:HEADER_SEARCH_ROWS]]
+    layouts = []
+    for separator in SEPARATORS:
+        rows = [next(csv.reader([x], delimiter=separator, skipinitialspace=True)) for x in lines]
+        layouts.append(Layout(separator, find_header(rows, settings)))
+    return max(layouts, key=lambda layout: (layout.header.known, len(layout.header.cells)))
+
+
+def read_delimited(
+    file: TextIO, layout: Layout, settings: DataSettings, notes: list[str]
+) -> Iterator[Batch]:
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * settings.max_document_chars))
+    # If none fits, the usual one gives the most helpful error.
+    quoting = next((way for way in QUOTINGS if _fits(file, layout, way)), "doubled")
+    notes.append(SEPARATORS[layout.separator])
+    file.seek(0)
+    yield from from_rows(layout.header, _rows(file, layout, quoting), notes)
+
+
+def _fits(file: TextIO, layout: Layout, quoting: Quoting) -> bool:
+    """Whether this way of quoting reads the file without contradiction."""
+    quoted_lines = 0
+
+    def lines() -> Iterator[str]:
+        nonlocal quoted_lines
+        for line in file:
+            quoted_lines += line.startswith('"') or layout.separator + '"' in line
+            yield line
+
+    file.seek(0)
+    try:
+        for row in _rows(lines(), layout, quoting):
+            if any(_is_misread(cell, layout.separator, quoting) for cell in row):
+                return False
+            if quoted_lines > ENOUGH_QUOTED_LINES:
+                break
+    except UserError:
+        return False
+    return True
+
+
+def _is_misread(cell: str, separator: str, quoting: Quoting) -> bool:
+    if quoting == "none":  # Escaped marks inside a quoted cell show that the file does quote.
+        return cell[:1] == cell[-1:] == '"' and ('""' in cell[1:-1] or '\\"' in cell)
+    # In plain TSV, two stray marks pair up and swallow the rows between them.
+    return separator == "\t" and "\n" in cell and "\t" in cell
+
+
+def _rows(lines: Iterable[str], layout: Layout, quoting: Quoting) -> Iterator[Row]:
+    """The rows below the header, all checked to be as wide as it is."""
+    above, width = layout.header.position + 1, layout.header.width
+    lines = islice(lines, above, None)
+    if quoting == "backslash":  # csv's own escapechar would eat every other backslash too.
+        lines = (re.sub(r'\\([\\"])', _unescape, line) for line in lines)
+    reader = csv.reader(
+        lines,
+        delimiter=layout.separator,
+        quoting=csv.QUOTE_NONE if quoting == "none" else csv.QUOTE_MINIMAL,
+        skipinitialspace=True,
+        strict=True,
+    )
+    line = above + 1
+    try:
+        for row in reader:
+            if len(row) >= width and is_blank(row[width:]):
+                yield row
+            elif not is_blank(row):
+                raise UserError(
+                    f"line {line} has {len(row)} cells where the header has {width}; add any "
+                    "missing cell, and put text that holds a separator or line break in quotes"
+                )
+            line = above + reader.line_num + 1
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise UserError(
+                f"line {line} has an unclosed quotation mark, or a cell longer than "
+                "data.max_document_chars"
+            ) from None
+        raise UserError(
+            f"line {line} has a stray or unclosed quotation mark; close it, "
+            'or write it as "" inside a quoted cell'
+        ) from None
+
+
+def _unescape(match: re.Match[str]) -> str:
+    return '""' if match[1] == '"' else match[1]

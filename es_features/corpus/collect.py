@@ -38,6 +38,7 @@ def collect(settings: DataSettings, target: Path) -> Summary:
         names = class_names(rows["label"].drop_nulls().unique())
         rows = rows.with_columns(pl.col("label").replace(names))
         rows = _account(rows, accounts)
+        notes.append(_list_labels(rows["label"]))
         if any(source.split == "test" for source in sources):
             notes += _compare_splits(rows)
         elif settings.test_share and rows["label"].count():
@@ -112,6 +113,14 @@ def _account(rows: pl.DataFrame, accounts: list[SourceSummary]) -> pl.DataFrame:
         account.unlabeled = used["label"].null_count()
         account.empty = int(used["empty"].sum())
     return rows
+
+
+def _list_labels(labels: pl.Series) -> str:
+    """The rarest are shown when there are many, since a misspelt label is a rare one."""
+    counts = labels.drop_nulls().value_counts().sort("count", "label").rows()
+    shown = [f"{label[:40]} ({count:,})" for label, count in sorted(counts[:10])]
+    more = f" and {len(counts) - len(shown):,} more" if len(counts) > len(shown) else ""
+    return f"Labels: {', '.join(shown) or 'none'}{more}"
 
 
 def _compare_splits(rows: pl.DataFrame) -> Iterator[str]:

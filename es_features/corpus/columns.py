@@ -37,7 +37,8 @@ class Columns:
 
 def choose(names: Sequence[str], settings: DataSettings, split: str) -> Columns:
     """Pick columns for a split. Only `train` must have the label and group that were set."""
-    text = [_find(names, "text", name) for name in _text_names(settings) or [None]]
+    text = [_find(names, "text", name) for name in _text_names(settings)]
+    text = text or [_find(names, "text", None)]
     if None in text:
         raise UserError(
             f"no text column among {_listed(names)}; set data.text to the one that holds it, "

@@ -45,20 +45,16 @@ def read_documents(path: str, settings: DataSettings) -> Iterator[pl.DataFrame]:
 
 def read_source(source: Source, settings: DataSettings, notes: list[str]) -> Iterator[pl.DataFrame]:
     """Batches of `id, text, label, rating, group`, all strings. `notes` gets what was chosen."""
-    names: dict[str, None] = {}
     columns, start = None, 0
     with naming(source.name):
         for batch in _batches(source, settings, notes):
-            names |= dict.fromkeys(batch)  # In JSON, a field may first appear in a late record.
-            before, columns = columns, _choose(list(names), settings, source.split)
-            for role, name in vars(before).items() if before else ():
-                if name and name != getattr(columns, role):
-                    raise UserError(f"the fields change after row {start:,}; set data.{role}")
+            before, columns = columns, _choose(list(batch), settings, source.split)
+            _check_unchanged(before or columns, columns, start)
             frame = _frame(batch, columns, start)
             _check_lengths(frame["text"], start, settings.max_document_chars)
             start += frame.height
             yield frame
-    if columns and BARE_TEXT not in names:
+    if columns and BARE_TEXT not in columns.text:
         notes.append(str(columns))
 
 
@@ -74,7 +70,7 @@ def _batches(source: Source, settings: DataSettings, notes: list[str]) -> Iterat
         elif magic in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
             yield from read_workbook(path, settings, notes)
         else:
-            stream: Any = gzip.open(raw) if magic.startswith(b"\x1f\x8b") else raw  # noqa: SIM115
+            stream: Any = gzip.GzipFile(fileobj=raw) if magic.startswith(b"\x1f\x8b") else raw
             suffix = Path(path.name.lower().removesuffix(".gz")).suffix
             yield from read_text(stream, suffix, settings, notes)
 
@@ -88,14 +84,12 @@ def _choose(names: list[str], settings: DataSettings, split: str) -> Columns:
 
 def _frame(batch: Batch, columns: Columns, start: int) -> pl.DataFrame:
     names = filter(None, [*columns.text, columns.id, columns.label, columns.rating, columns.group])
-    # Any column gives the height when this batch has none of the chosen ones.
-    height = sum(1 for _ in next(iter(batch.values()))) if columns.text[0] not in batch else None
-    values = {name: _strings(name, batch[name]) for name in names if name in batch}
-    height = len(values[columns.text[0]]) if height is None else height
+    values = {name: _strings(name, batch[name]) for name in names}
+    height = len(values[columns.text[0]])
     absent = pl.repeat(None, height, dtype=pl.String, eager=True)
 
     def column(name: str | None) -> pl.Expr:
-        return pl.lit(values.get(name, absent) if name else absent)
+        return pl.lit(values[name] if name else absent)
 
     def cell(name: str | None) -> pl.Expr:
         return column(name).str.strip_chars().replace("", None)
@@ -131,6 +125,13 @@ def _string(cell: object) -> str | None:
         return str(cell).lower()
     # JSON can hold half of an emoji, where an exporter shortened the text.
     return None if cell is None else str(cell).encode(errors="replace").decode()
+
+
+def _check_unchanged(before: Columns, after: Columns, start: int) -> None:
+    """A JSON field that first appears late may fill an empty role, but not take one over."""
+    for role, name in vars(before).items():
+        if name and name != getattr(after, role):
+            raise UserError(f"the fields change after record {start:,}; set data.{role}")
 
 
 def _check_lengths(texts: pl.Series, start: int, limit: int) -> None:

@@ -11,23 +11,21 @@ from es_features.errors import UserError
 RATING_RULES = {5: (2, 4), 10: (4, 7)}
 
 # What R, pandas, databases and spreadsheets write for a missing value.
-MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"}
+MISSING = {"", "-", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"}
 
 _WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:[.,]0+)?")
-_RATING = re.compile(r"(\d+(?:[.,]\d+)?)(?: ?(?:/|of|out of) ?(5|10))?(?: ?stars?)?")
+_RATING = re.compile(r"(\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)(?: ?(?:/|of|out of) ?(5|10))?(?: ?stars?)?")
 
 
 def class_names(cells: Iterable[str]) -> dict[str, str | None]:
     """The class of each cell. One that is spelt in several ways is named in lower case."""
-    spellings = defaultdict(set)
-    tidy = {cell: _tidy(cell) for cell in cells}
-    for name in tidy.values():
-        spellings[name.lower()].add(name)
+    keys, spellings = {}, defaultdict(set)
+    for cell in cells:
+        name = _tidy(cell)
+        keys[cell] = name.lower().removesuffix(".")
+        spellings[keys[cell]].add(name)
     names = {key: key if len(found) > 1 else min(found) for key, found in spellings.items()}
-    return {
-        cell: None if name.lower() in MISSING else names[name.lower()]
-        for cell, name in tidy.items()
-    }
+    return {cell: None if key in MISSING else names[key] for cell, key in keys.items()}
 
 
 def rating_classes(cells: Iterable[str], scale: int | None) -> tuple[dict[str, str | None], int]:
@@ -44,9 +42,8 @@ def rating_classes(cells: Iterable[str], scale: int | None) -> tuple[dict[str, s
         stated.update([int(match[2])] if match[2] else [])
     if not ratings:
         return {}, scale or 5
-    low, high = min(ratings.values()), max(ratings.values())
-    scale = scale or (min(stated) if stated else _evident_scale(low, high))
-    if high > scale or stated - {scale}:
+    scale = scale or (min(stated) if stated else _evident_scale(set(ratings.values())))
+    if max(ratings.values()) > scale or stated - {scale}:
         raise UserError(f"not all ratings are out of {scale}; correct them or data.rating_scale")
     negative, positive = RATING_RULES[scale]
     return {
@@ -55,11 +52,12 @@ def rating_classes(cells: Iterable[str], scale: int | None) -> tuple[dict[str, s
     }, scale
 
 
-def _evident_scale(low: float, high: float) -> int:
-    # A zero may mean unrated, or classes counted from 0.
+def _evident_scale(ratings: set[float]) -> int:
+    """A zero may mean unrated or classes counted from 0, and one value above 5 may be a slip."""
+    low, high = min(ratings), max(ratings)
     if low > 0 and 4 < high <= 5:
         return 5
-    if low > 0 and 7 <= high <= 10:
+    if low > 0 and 7 <= high <= 10 and sum(rating > 5 for rating in ratings) > 1:
         return 10
     raise UserError(
         f"ratings run from {low:g} to {high:g}, so their scale is unclear; "

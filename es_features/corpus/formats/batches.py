@@ -22,9 +22,10 @@ def batched(items: Iterable[T]) -> Iterator[list[T]]:
 
 
 def from_records(records: Iterable[dict[str, Any]]) -> Iterator[Batch]:
-    """Records may each lack some fields."""
+    """Records may each lack some fields. A batch has every field that was seen so far."""
+    names: dict[str, None] = {}
     for batch in batched(records):
-        names = dict.fromkeys(name for record in batch for name in record)
+        names |= dict.fromkeys(name for record in batch for name in record)
         yield {name: _Field(batch, name) for name in names}
 
 

@@ -23,7 +23,7 @@ from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError
 
 # The first never occurs, so that a file of one column keeps its commas.
-SEPARATORS = {"\0": "one column", "\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
+SEPARATORS = {"\uffff": "one column", "\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
 
 # A way of quoting is trusted once it has read this many lines that have a quoted cell.
 ENOUGH_QUOTED_LINES = 1000
@@ -52,7 +52,7 @@ def read_delimited(
 ) -> Iterator[Batch]:
     csv.field_size_limit(max(csv.field_size_limit(), 2 * settings.max_document_chars))
     # If none fits, the usual one gives the most helpful error.
-    quoting = next((way for way in QUOTINGS if _fits(file, layout, way)), "doubled")
+    quoting = next((way for way in QUOTINGS if _fits(file, layout, way)), QUOTINGS[0])
     notes.append(SEPARATORS[layout.separator])
     file.seek(0)
     yield from from_rows(layout.header, _rows(file, layout, quoting), notes)
@@ -107,7 +107,7 @@ def _rows(lines: Iterable[str], layout: Layout, quoting: Quoting) -> Iterator[Ro
                 yield row
             elif not is_blank(row):
                 raise UserError(
-                    f"line {line} has {len(row)} cells where the header has {width}; add any "
+                    f"line {line} has {len(row)} cell(s) where the header has {width}; add any "
                     "missing cell, and put text that holds a separator or line break in quotes"
                 )
             line = above + reader.line_num + 1

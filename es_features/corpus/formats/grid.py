@@ -25,12 +25,14 @@ class Header(NamedTuple):
 
 def find_header(rows: Sequence[Row], settings: DataSettings) -> Header:
     """The first row with the most known names or, with none known, the first of the fullest."""
-    headers = [Header(count_known(row, settings), i, row) for i, row in enumerate(rows)]
-    return max(
-        headers,
-        key=lambda h: (h.known, 0 if h.known else sum(map(bool, h.cells))),
-        default=Header(0, 0, []),
-    )
+
+    def evidence(header: Header) -> tuple[int, int]:
+        filled = sum(map(bool, header.cells))
+        # A lone cell such as "Reviews" is a title if a wider row is as convincing.
+        return header.known, min(filled, 2) if header.known else filled
+
+    headers = (Header(count_known(row, settings), i, row) for i, row in enumerate(rows))
+    return max(headers, key=evidence, default=Header(0, 0, []))
 
 
 def from_rows(header: Header, rows: Iterable[Row], notes: list[str]) -> Iterator[Batch]:

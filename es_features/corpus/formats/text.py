@@ -6,24 +6,24 @@ from collections.abc import Iterator
 from typing import IO
 
 from es_features.corpus.formats.batches import BARE_TEXT, Batch, batched, from_records
-from es_features.corpus.formats.delimited import Layout, find_layout, read_delimited
+from es_features.corpus.formats.delimited import find_layout, read_delimited
 from es_features.corpus.formats.records import BLOCK_FIELD, JSON_START, read_blocks, read_json
 from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError
 
 HEAD_SIZE = 1 << 20
 
-# Given more code pages to choose from, the detector misreads short Western files.
+# In order of preference: scores alone would take one UTF-8 review in ten for cp1252.
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def detect_encoding(sample: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(sample, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
-    if match is None:
+    matches = from_bytes(sample, threshold=0.5, cp_isolation=ENCODINGS, preemptive_behaviour=False)
+    if not matches:
         raise UserError("not text in a usual encoding; save it as UTF-8, or set data.encoding")
-    return match.encoding
+    return min((match.encoding for match in matches), key=ENCODINGS.index)
 
 
 def read_text(
@@ -35,7 +35,7 @@ def read_text(
     with io.TextIOWrapper(raw, without_mark(encoding)) as file:
         head = file.read(HEAD_SIZE)
         file.seek(0)
-        if "\0" in head:
+        if head.count("\0") > len(head) / 20:
             raise UserError("not a text file; unpack it if it is an archive, or set data.encoding")
         if not head.strip():
             return
@@ -45,8 +45,8 @@ def read_text(
         elif BLOCK_FIELD.match(head.lstrip()):
             notes.append("Amazon blocks")
             yield from from_records(read_blocks(file))
-        elif _is_table(layout := find_layout(head, settings), head) or suffix in {".csv", ".tsv"}:
-            yield from read_delimited(file, layout, settings, notes)
+        elif suffix in {".csv", ".tsv"} or _is_table(head, settings):
+            yield from read_delimited(file, find_layout(head, settings), settings, notes)
         else:
             notes.append("one document a line")
             for lines in batched(file):
@@ -65,10 +65,11 @@ def _sample(raw: IO[bytes]) -> bytes:
     return head[: next(cuts, None)] if len(head) == HEAD_SIZE else head
 
 
-def _is_table(layout: Layout, head: str) -> bool:
+def _is_table(head: str, settings: DataSettings) -> bool:
     """One known name far down is just a word in a document; a tab on every line is no accident."""
-    header = layout.header
-    if header.known > 1 or (header.known and not "".join(head.split("\n")[: header.position])):
-        return True
-    lines = head.strip().split("\n")[:100]
-    return len(lines) > 1 and all("\t" in line for line in lines)
+    lines = head.lstrip("\n").removesuffix("\n").split("\n")[:100]
+    return (
+        find_layout(lines[0], settings).header.known > 0
+        or find_layout(head, settings).header.known > 1
+        or (len(lines) > 1 and all("\t" in line.strip() for line in lines))
+    )

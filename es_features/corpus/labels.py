@@ -11,7 +11,7 @@ from es_features.errors import UserError
 RATING_RULES = {5: (2, 4), 10: (4, 7)}
 
 # What R, pandas, databases and spreadsheets write for a missing value.
-MISSING = {"", "-", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"}
+MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"}
 
 _WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:[.,]0+)?")
 _RATING = re.compile(r"(\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)(?: ?(?:/|of|out of) ?(5|10))?(?: ?stars?)?")

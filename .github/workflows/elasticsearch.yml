@@ -1,0 +1,25 @@
+name: Elasticsearch
+
+on: [push, pull_request]
+
+permissions:
+  contents: read
+
+jobs:
+  cluster-tests:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        version: [8.19.5, 9.1.5]
+    env:
+      ES_TEST_IMAGE: docker.elastic.co/elasticsearch/elasticsearch:${{ matrix.version }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install -e ".[dev]"
+      # The ignored tests start OpenSearch clusters of their own, so .ci/run covers them.
+      - run: python -m pytest tests/cluster --ignore tests/cluster/test_cluster_own_servers.py

@@ -1,0 +1,24 @@
+# A development Elasticsearch, for this machine only: it has no passwords and no TLS.
+services:
+  elasticsearch:
+    image: docker.elastic.co/elasticsearch/elasticsearch:9.1.5
+    ports:
+      - "127.0.0.1:9200:9200"
+    environment:
+      discovery.type: single-node
+      xpack.security.enabled: "false"
+      ES_JAVA_OPTS: -Xms1g -Xmx1g
+      # The default watermarks are percentages, which a laptop's disk soon crosses.
+      cluster.routing.allocation.disk.watermark.low: 1gb
+      cluster.routing.allocation.disk.watermark.high: 750mb
+      cluster.routing.allocation.disk.watermark.flood_stage: 500mb
+    volumes:
+      - data:/usr/share/elasticsearch/data
+    healthcheck:
+      test: curl -fs "http://127.0.0.1:9200/_cluster/health?wait_for_status=yellow&timeout=3s"
+      interval: 5s
+      timeout: 5s
+      retries: 40
+
+volumes:
+  data:

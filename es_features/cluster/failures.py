@@ -1,0 +1,72 @@
+"""What a reply that is not a full success means: try again, or tell the user."""
+
+from typing import Any
+
+import orjson
+
+from es_features.errors import UserError
+
+FULL_DISK = "the cluster's disk is full: ask its operator to free space, or run `es-features clean`"
+
+
+class Transient(Exception):
+    """A failure that may pass. The message says what happened."""
+
+
+class ScriptsForbidden(UserError):
+    def __init__(self) -> None:
+        super().__init__(
+            'the cluster forbids the script that span_near needs: set features.matcher = "scan"'
+        )
+
+
+def parse(body: bytes) -> dict[str, Any]:
+    """A reply as a dictionary."""
+    try:
+        reply = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        reply = None
+    if not isinstance(reply, dict):
+        raise Transient("a reply was cut short or was not JSON")
+    return reply
+
+
+def incomplete(search: dict[str, Any]) -> Exception | None:
+    """Why one search's reply may lack hits. Servers send such replies under HTTP 200."""
+    if "error" in search:
+        return failure(search.get("status", 500), search["error"])
+    if search.get("timed_out") is not False:
+        return Transient("a search timed out")
+    shards = search.get("_shards", {})
+    if shards.get("successful", -1) != shards.get("total") or shards.get("failed"):
+        return Transient("some shards did not answer")
+    return None
+
+
+def failure(status: int, error: Any) -> Exception:
+    """The exception for a failed request, or for a failed item of one."""
+    text, reason = str(error), _reason(status, error)
+    # A full disk answers 429 too, but waiting does not cure it.
+    if "flood-stage" in text or "index_create_block_exception" in text:
+        return UserError(FULL_DISK)
+    if status == 401:
+        return UserError(
+            "the cluster refused the credentials: check ES_API_KEY, or ES_USERNAME and ES_PASSWORD"
+        )
+    if status == 403:
+        return UserError(f"the cluster forbids this ({reason}): docs/cluster.md lists the roles")
+    if "cannot execute" in text and "scripts" in text:
+        return ScriptsForbidden()
+    if "index_not_found_exception" in text:
+        return UserError(f"an index was deleted while in use ({reason}): run again")
+    if status in (408, 429) or status >= 500:
+        return Transient(reason)
+    return UserError(f"the cluster refused a request ({reason})")
+
+
+def _reason(status: int, error: Any) -> str:
+    """The server's own words. Anything else, such as a proxy's page, might echo our headers."""
+    if not isinstance(error, dict):
+        return f"HTTP {status}"
+    cause = (error.get("root_cause") or [error])[0]
+    return " ".join(f"HTTP {status}, {cause.get('type')}: {cause.get('reason')}".split())[:300]

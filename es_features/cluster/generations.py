@@ -1,0 +1,54 @@
+"""Generations: the indices that we create, each written once and put live by an alias."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from es_features.cluster.connection import Connection
+from es_features.errors import UserError
+
+FORMAT = 1
+MARK = "es_features"  # our key in a mapping's `_meta`
+
+
+class Generation(BaseModel):
+    """What a generation's mapping records about it."""
+
+    format: int = FORMAT
+    name: str
+    alias: str
+    splits: dict[str, tuple[int, int]]  # the rows of each, from the first to past the last
+    scripted: bool  # whether it has the similarity that span_near needs
+    changed: float  # when it was created or, later, retired
+    meta: dict[str, Any]  # the caller's
+
+    def mapping(self) -> dict[str, Any]:
+        return {"_meta": {MARK: self.model_dump()}}
+
+
+def find(connection: Connection, pattern: str) -> dict[str, Generation | None]:
+    """The indices behind a name or pattern, with None for those that we did not create."""
+    found: dict[str, Generation | None] = {}
+    for name, index in connection.request("GET", f"/{pattern}/_mapping", allow=(404,)).items():
+        if not isinstance(index, dict) or "mappings" not in index:
+            raise UserError("cluster.url does not point to Elasticsearch or OpenSearch")
+        record = index["mappings"].get("_meta", {}).get(MARK)
+        # Someone's clone of our index carries our record, but under another name.
+        if not isinstance(record, dict) or record.get("name") != name:
+            found[name] = None
+        elif record["format"] > FORMAT:
+            raise UserError(f"index {name} was written by a newer es-features: upgrade this one")
+        else:
+            found[name] = Generation.model_validate(record)
+    return found
+
+
+def live(connection: Connection) -> Generation | None:
+    """The generation behind `cluster.index`, or None when that name is free."""
+    alias = connection.settings.index
+    found = list(find(connection, alias).values())
+    if not found:
+        return None
+    if len(found) > 1 or found[0] is None:
+        raise UserError(f"{alias} was not created by es-features: choose another cluster.index")
+    return found[0]

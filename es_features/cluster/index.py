@@ -1,0 +1,117 @@
+"""Reading one generation back."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import orjson
+import polars as pl
+
+from es_features.analysis.tokens import Tokens
+from es_features.arrays import Ints
+from es_features.cluster import generations, queries
+from es_features.cluster.connection import Connection
+from es_features.errors import UserError
+from es_features.progress import progress
+
+TEXTS_PER_PAGE = 2_000
+ROWS = pl.Schema(
+    {**dict.fromkeys(("id", "split", "label", "group"), pl.String), "length": pl.Int32}
+)
+
+Hits = list[dict[str, Any]]
+
+
+class ClusterIndex:
+    """The generation that is live now. It stays the same when a newer one goes live."""
+
+    def __init__(self, connection: Connection) -> None:
+        generation = generations.live(connection)
+        if generation is None:
+            raise UserError(
+                f"the cluster has no index {connection.settings.index}: "
+                "run `es-features index` first, or check cluster.index"
+            )
+        self.connection = connection
+        self.name = generation.name
+        self.meta = generation.meta
+        self.scripted = generation.scripted
+        self._spans = generation.splits
+        self.all_rows = range(sum(map(self.size, self._spans)))
+
+    def span(self, split: str) -> range:
+        """The row numbers of a split."""
+        return range(*self._spans.get(split, (0, 0)))
+
+    def size(self, split: str) -> int:
+        return len(self.span(split))
+
+    def rows(self) -> pl.DataFrame:
+        pages = self._read(self.all_rows, {"_source": ROWS.names()}, queries.PAGE)
+        frames = (pl.DataFrame([hit["_source"] for hit in hits], ROWS) for hits in pages)
+        return pl.concat([ROWS.to_frame(), *frames])
+
+    def lengths(self, rows: range) -> Ints:
+        # As a sort value, the length comes without the server opening the document.
+        body = {"stored_fields": "_none_", "sort": ["row", "length"]}
+        pages = self._read(rows, body, queries.PAGE)
+        return np.fromiter((hit["sort"][1] for hits in pages for hit in hits), np.int32)
+
+    def tokens(self, split: str) -> Tokens:
+        return Tokens.from_lists(_lemmas(hit) for hits in self._texts(split) for hit in hits)
+
+    def batches(self, split: str) -> Iterator[Tokens]:
+        return map(_tokens, self._texts(split))
+
+    def documents(self, rows: Ints) -> Tokens:
+        """The lemmas of a few rows, given in ascending order."""
+        body = {"query": orjson.Fragment(queries.among(rows)), "_source": ["lemmas"]}
+        return _tokens(self._exactly(body, len(rows)))
+
+    def containing(self, lemmas: list[str], slop: int) -> Iterator[tuple[Tokens, list[str | None]]]:
+        """The documents that one gram matches, with their labels."""
+        near = queries.span_near(b",".join(map(queries.clause, lemmas)), slop)
+        body = {
+            "query": {"bool": {"filter": orjson.Fragment(near)}},
+            "_source": ["lemmas", "label"],
+        }
+        hits = self._search(body, TEXTS_PER_PAGE)
+        while hits:
+            yield _tokens(hits), [hit["_source"]["label"] for hit in hits]
+            hits = self._search(body | {"search_after": hits[-1]["sort"]}, TEXTS_PER_PAGE)
+
+    def _texts(self, split: str) -> Iterator[Hits]:
+        with progress("Reading lemmas", self.size(split)) as bar:
+            for hits in self._read(self.span(split), {"_source": ["lemmas"]}, TEXTS_PER_PAGE):
+                bar.update(len(hits))
+                yield hits
+
+    def _read(self, rows: range, body: dict[str, Any], page: int) -> Iterator[Hits]:
+        def read(start: int) -> Hits:
+            part = range(start, min(start + page, rows.stop))
+            query = orjson.Fragment(queries.within(part))
+            return self._exactly(body | {"query": query}, len(part))
+
+        return self.connection.map(read, rows[::page])
+
+    def _exactly(self, body: dict[str, Any], size: int) -> Hits:
+        hits = self._search(body, size)
+        if len(hits) != size:
+            raise UserError(
+                f"index {self.name} has lost documents: run `es-features clean`, then index again"
+            )
+        return hits
+
+    def _search(self, body: dict[str, Any], size: int) -> Hits:
+        body = {"sort": ["row"], "size": size, "track_total_hits": False} | body
+        hits: Hits = self.connection.search(self.name, body)["hits"]
+        return hits
+
+
+def _lemmas(hit: dict[str, Any]) -> list[str]:
+    text: str = hit["_source"]["lemmas"]
+    return text.split(" ") if text else []
+
+
+def _tokens(hits: Hits) -> Tokens:
+    return Tokens.from_lists(map(_lemmas, hits))

@@ -1,0 +1,109 @@
+"""Every hit of many queries, by `_msearch`, with no Python work per hit."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
+
+from es_features.arrays import Floats, Ints
+from es_features.cluster import queries
+from es_features.cluster.failures import Transient, incomplete, parse
+from es_features.cluster.index import ClusterIndex
+
+MAX_SEARCHES = 250  # per request
+
+_HEADER = b'{"allow_partial_search_results":false}\n'
+_FIELDS = ("status", "error", "timed_out", "_shards.total", "_shards.successful", "hits.hits.sort")
+_PATH = (
+    "_msearch?max_concurrent_searches=1"  # so that our connections are the only concurrency
+    "&pre_filter_shard_size=1024"  # a sorted search would first ask every shard if it can match
+    f"&filter_path={','.join(f'responses.{field}' for field in _FIELDS)}"
+)
+_RESPONSE = pa.struct(
+    {
+        "status": pa.int32(),
+        "timed_out": pa.bool_(),
+        "_shards": pa.struct({"total": pa.int32(), "successful": pa.int32()}),
+        "hits": pa.struct({"hits": pa.list_(pa.struct({"sort": pa.list_(pa.float64())}))}),
+    }
+)
+_REPLY = pyarrow.json.ParseOptions(
+    explicit_schema=pa.schema({"responses": pa.list_(_RESPONSE)}),
+    newlines_in_values=True,
+    unexpected_field_behavior="ignore",
+)
+
+
+class Hits(NamedTuple):
+    """One entry per hit, ordered by query and then by row."""
+
+    query: Ints
+    row: Ints
+    score: Floats
+
+
+def request_size(index: ClusterIndex) -> int:
+    """Searches per request: no more than a second's worth, so that load comes evenly."""
+    return int(max(1, min(MAX_SEARCHES, index.connection.settings.queries_per_second)))
+
+
+def fetch(index: ClusterIndex, asked: list[bytes], sizes: list[int]) -> Hits:
+    """All hits of each query. `sizes` are first pages: a full one is followed by more."""
+    todo = {i: (min(size, queries.PAGE), -1) for i, size in enumerate(sizes)}
+    pages = [Hits(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))]
+    while todo:
+        index.connection.retry(partial(_advance, index, asked, todo, pages))
+    query, row, score = map(np.concatenate, zip(*pages, strict=True))
+    order = np.argsort(query, kind="stable")
+    return Hits(query[order], row[order], score[order])
+
+
+def _advance(
+    index: ClusterIndex, asked: list[bytes], todo: dict[int, tuple[int, int]], pages: list[Hits]
+) -> None:
+    """Move pages from `todo` (query: size, last row) to `pages`. Failed ones stay to be retried."""
+    batch = list(todo)[: request_size(index)]
+    body = b"".join([b"%b%b\n" % (_HEADER, queries.search(asked[i], *todo[i])) for i in batch])
+    reply = index.connection.send("POST", f"/{index.name}/{_PATH}", body, queries=len(batch))
+    good, counts, pairs = _decode(reply, len(batch))
+    ends = np.cumsum(counts)
+    for i, ok, count, end in zip(batch, good.tolist(), counts.tolist(), ends.tolist(), strict=True):
+        if ok and count < todo[i][0]:
+            del todo[i]
+        elif ok:
+            todo[i] = min(8 * count, queries.PAGE), int(pairs[end - 1, 0])
+    keep = np.repeat(good, counts)
+    query = np.repeat(batch, counts)[keep]
+    pages.append(Hits(query, pairs[keep, 0].astype(np.int64), pairs[keep, 1].astype(np.float32)))
+    if not good.all():
+        problem = incomplete(parse(reply)["responses"][good.argmin()])
+        raise problem or Transient("a search failed")
+
+
+def _decode(reply: bytes, searches: int) -> tuple[Ints, Ints, Floats]:
+    """Per search, whether it is complete and its number of hits; per hit, `[row, score]`."""
+    whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(reply) + 1)
+    try:
+        table = pyarrow.json.read_json(pa.BufferReader(reply), whole, _REPLY)
+    except pa.ArrowInvalid:
+        raise Transient("a reply was cut short or was not JSON") from None
+    responses = table["responses"].combine_chunks().flatten()
+    if len(responses) != searches:
+        raise Transient("a reply was cut short")
+    status, timed_out, shards, hits = responses.flatten()
+    total, successful = (_numbers(count) for count in shards.flatten())
+    good = (_numbers(status) == 200) & (_numbers(timed_out) == 0) & (total == successful)
+    found = hits.flatten()[0]
+    counts = found.value_lengths().fill_null(0).to_numpy()
+    pairs = _numbers(found.flatten().flatten()[0].flatten())
+    if len(pairs) != 2 * counts.sum() or not np.isfinite(pairs).all():
+        raise Transient("a hit came without its row or score")
+    return good, counts, pairs.reshape(-1, 2)
+
+
+def _numbers(array: pa.Array) -> Floats:
+    """A missing value becomes NaN, which equals nothing."""
+    numbers: Floats = array.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return numbers

@@ -1,0 +1,139 @@
+"""The `span_near` matcher: the cluster finds every match, and only hits travel."""
+
+import shutil
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import orjson
+import xxhash
+from scipy.sparse import csr_matrix
+
+from es_features.arrays import Ints
+from es_features.cluster.counts import count, searches_needed
+from es_features.cluster.failures import ScriptsForbidden
+from es_features.cluster.index import ClusterIndex
+from es_features.cluster.plan import Plan
+from es_features.cluster.spool import Spool
+from es_features.cluster.window import Window
+from es_features.progress import progress
+from es_features.skipgrams.scan import scan_matrix
+from es_features.skipgrams.vocabulary import ARRAYS, Vocabulary
+
+WINDOW = 1_000_000  # rows matched together, which bounds the hits of one query
+SAMPLE = 200  # grams, and documents, behind an estimate
+
+
+def match(
+    index: ClusterIndex,
+    vocabulary: Vocabulary,
+    splits: list[str],
+    checkpoint: Path,
+    *,
+    mined_here: bool,
+) -> dict[str, Iterator[csr_matrix]]:
+    """Per split, its blocks of rows of raw scores, which are read from `checkpoint`.
+
+    `mined_here` says that the vocabulary's document frequencies are those of this index.
+    """
+    if not index.scripted:
+        raise ScriptsForbidden
+    windows = _windows(index, splits)
+    _claim(checkpoint, _fingerprint(index, vocabulary, windows))
+    plan, train = Plan(vocabulary), index.span("train")
+    spools = {rows: Spool(checkpoint / str(rows.start), plan.columns) for rows in windows}
+    left = sum(len(vocabulary) - spool.columns for spool in spools.values())
+    df: Ints = vocabulary.df
+    with progress("Matching", left, "columns") as bar:
+        for rows, spool in spools.items():
+            ends_training = mined_here and "train" in splits and train.stop - 1 in rows
+            if spool.columns < len(vocabulary):
+                window = Window(index, plan, rows, df if ends_training else None)
+                for columns in window.fill(spool):
+                    bar.update(columns)
+            df = df - spool.read().sizes  # what later windows still owe
+
+    def blocks(split: range) -> Iterator[csr_matrix]:
+        for rows, spool in spools.items():
+            if shared := range(max(rows.start, split.start), min(rows.stop, split.stop)):
+                yield from spool.blocks(shared)
+
+    return {split: blocks(index.span(split)) for split in splits}
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What matching the training and test rows would take."""
+
+    queries: int
+    span_near_seconds: float | None  # None where the cluster forbids it
+    scan_seconds: float
+
+    def lines(self) -> list[str]:
+        def about(seconds: float) -> str:
+            return f"roughly {timedelta(seconds=max(1, round(seconds)))}"
+
+        seconds = self.span_near_seconds
+        cost = "but the cluster forbids its script" if seconds is None else about(seconds)
+        return [f"span_near: {self.queries:,} queries, {cost}", f"scan: {about(self.scan_seconds)}"]
+
+
+def estimate(index: ClusterIndex, vocabulary: Vocabulary) -> Estimate:
+    """Time a small sample. It lacks a real run's filters and warm server, so it errs high."""
+    plan, windows = Plan(vocabulary), _windows(index, ["train", "test"])
+    queries = int(searches_needed(plan.slop).sum()) * len(windows)
+    if not queries:
+        return Estimate(0, 0, 0)
+    size = sum(map(len, windows))
+    rows = np.array(windows[0][: 10 * SAMPLE])
+
+    def scanning(rows: Ints) -> float:
+        start = time.perf_counter()
+        scan_matrix(vocabulary, index.documents(rows))
+        return time.perf_counter() - start
+
+    scanning(rows[:1])  # loads the compiled code
+    setup = scanning(rows[:1])
+    scan_seconds = setup + max(scanning(rows) - setup, 0) * size / len(rows)
+    if not index.scripted:
+        return Estimate(queries, None, scan_seconds)
+
+    window = Window(index, plan, windows[0], None)
+    entries = np.arange(0, len(plan), -(-len(plan) // SAMPLE))
+    asks = [ask for n in np.unique(plan.n) for ask in window.asks(entries[plan.n[entries] == n])]
+    start = time.perf_counter()
+    count(index, asks)
+    work = (time.perf_counter() - start) * len(plan) / len(asks) * size / len(windows[0])
+    settings = index.connection.settings
+    seconds = max(work / settings.concurrency, queries / settings.queries_per_second)
+    return Estimate(queries, seconds, scan_seconds)
+
+
+def _windows(index: ClusterIndex, splits: list[str]) -> list[range]:
+    """Runs of rows that cover the splits. Neighbouring splits share their queries."""
+    runs: list[range] = []
+    for span in sorted(filter(None, map(index.span, set(splits))), key=lambda span: span.start):
+        start = runs.pop().start if runs and runs[-1].stop == span.start else span.start
+        runs.append(range(start, span.stop))
+    return [run[i : i + WINDOW] for run in runs for i in range(0, len(run), WINDOW)]
+
+
+def _fingerprint(index: ClusterIndex, vocabulary: Vocabulary, windows: list[range]) -> bytes:
+    digest = xxhash.xxh3_128(orjson.dumps([index.name, repr(windows), vocabulary.lemmas]))
+    for name, dtype in ARRAYS.items():
+        digest.update(getattr(vocabulary, name).astype(dtype).tobytes())
+    return digest.hexdigest().encode()
+
+
+def _claim(checkpoint: Path, fingerprint: bytes) -> None:
+    """Empty a checkpoint that was made for other work."""
+    stamp = checkpoint / "fingerprint"
+    if stamp.exists() and stamp.read_bytes() == fingerprint:
+        return
+    if checkpoint.exists():
+        shutil.rmtree(checkpoint)
+    checkpoint.mkdir(parents=True)
+    stamp.write_bytes(fingerprint)

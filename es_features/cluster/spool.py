@@ -1,0 +1,115 @@
+"""Scores on disk, written column by column and read back as blocks of rows."""
+
+import os
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+
+from es_features.arrays import Floats, Ints
+from es_features.compiled import kernel
+from es_features.errors import UserError
+
+BLOCK = 2**24  # non-zeros in a block of rows
+
+
+class Columns(NamedTuple):
+    """A run of columns, in compressed sparse column form."""
+
+    sizes: Ints  # int32
+    rows: Ints  # int32, ascending within a column
+    scores: Floats  # float32
+
+
+class Spool:
+    """Three files that only grow. `sizes` is written last, so it says what survived a crash."""
+
+    def __init__(self, folder: Path, boundaries: Ints) -> None:
+        """Keep what is there, up to the last of these column numbers that was reached."""
+        folder.mkdir(exist_ok=True)
+        self._paths = {name: folder / name for name in ("rows", "scores", "sizes")}
+        for path in self._paths.values():
+            path.touch()
+        held = {name: path.stat().st_size // 4 for name, path in self._paths.items()}
+        ends = np.cumsum(np.fromfile(self._paths["sizes"], np.int32, held["sizes"]), dtype=np.int64)
+        whole = np.searchsorted(ends, min(held["rows"], held["scores"]), "right")
+        self.columns = int(boundaries[boundaries <= whole][-1])
+        hits = int(ends[self.columns - 1]) if self.columns else 0
+        for name, path in self._paths.items():
+            os.truncate(path, 4 * (self.columns if name == "sizes" else hits))
+
+    def append(self, columns: Columns) -> None:
+        for name, path in self._paths.items():
+            try:
+                with path.open("ab") as file:
+                    file.write(getattr(columns, name).data)
+            except OSError as error:
+                raise UserError(
+                    f"cannot write {path} ({error.strerror}): free some space, then run again"
+                ) from None
+        self.columns += len(columns.sizes)
+
+    def read(self) -> Columns:
+        """What has been written so far, memory-mapped."""
+        return Columns(
+            self._map("sizes", np.int32),
+            self._map("rows", np.int32),
+            self._map("scores", np.float32),
+        )
+
+    def blocks(self, rows: range) -> Iterator[csr_matrix]:
+        columns = self.read()
+        ends = np.cumsum(columns.sizes, dtype=np.int64)
+        cursors = ends - columns.sizes
+        sizes = np.zeros(len(rows), np.int64)
+        _count(columns.rows, cursors, ends, rows.start, sizes)
+        starts = np.unique(np.cumsum(sizes) // BLOCK, return_index=True)[1]
+        for start, stop in pairwise([*starts.tolist(), len(rows)]):
+            indptr = np.append(0, np.cumsum(sizes[start:stop])).astype(np.int32)
+            data, indices = np.empty(indptr[-1], np.float32), np.empty(indptr[-1], np.int32)
+            places = indptr[:-1].copy()
+            _transpose(*columns[1:], cursors, ends, rows.start + start, places, data, indices)
+            yield csr_matrix((data, indices, indptr), shape=(stop - start, len(ends)))
+
+    def _map(self, name: str, dtype: type) -> NDArray[Any]:
+        path = self._paths[name]
+        if path.stat().st_size:
+            return np.asarray(np.memmap(path, dtype, "r"))
+        return np.frombuffer(b"", dtype)  # an empty file cannot be mapped
+
+
+@kernel
+def _count(rows: Ints, cursors: Ints, ends: Ints, first: int, sizes: Ints) -> None:
+    """Count the non-zeros of the rows from `first` on, and move each column's cursor to them."""
+    for column in range(len(ends)):
+        for i in range(cursors[column], ends[column]):
+            if rows[i] < first:
+                cursors[column] = i + 1
+            elif rows[i] - first < len(sizes):
+                sizes[rows[i] - first] += 1
+
+
+@kernel
+def _transpose(
+    rows: Ints,
+    scores: Floats,
+    cursors: Ints,
+    ends: Ints,
+    first: int,
+    places: Ints,
+    data: Floats,
+    indices: Ints,
+) -> None:
+    """Copy the rows from `first` on to their `places`, and move the cursors past them."""
+    for column in range(len(ends)):
+        i = cursors[column]
+        while i < ends[column] and 0 <= rows[i] - first < len(places):
+            place = places[rows[i] - first]
+            data[place], indices[place] = scores[i], column
+            places[rows[i] - first] += 1
+            i += 1
+        cursors[column] = i

@@ -1,0 +1,59 @@
+"""Tests that reconfigure or break a cluster, and so start their own."""
+
+import threading
+
+import psutil
+import pytest
+from cluster_corpus import agreed, indexed, mined
+
+from es_features.cluster import msearch
+from es_features.cluster.connection import Connection
+from es_features.cluster.settings import ClusterSettings
+from es_features.cluster.span_near import estimate, match
+from es_features.errors import UserError
+
+
+def test_losing_one_node_of_three(opensearch, tmp_path, monkeypatch):
+    with opensearch(nodes=3) as urls:
+        connection = Connection(ClusterSettings(url=urls, shards=3, replicas=1))
+        index = indexed(connection)
+        connection.request("GET", "/_cluster/health?wait_for_status=green")
+        vocabulary = mined(index)
+        nodes = connection.request("GET", "/_nodes/_master/process")["nodes"]
+        (manager,) = (psutil.Process(node["process"]["id"]) for node in nodes.values())
+        advance, requests = msearch._advance, []
+
+        def advance_and_kill(*args):
+            requests.append(args)
+            if len(requests) == 3:
+                threading.Timer(0.02, manager.kill).start()
+            advance(*args)
+
+        monkeypatch.setattr(msearch, "_advance", advance_and_kill)
+        agreed(index, vocabulary, tmp_path)
+        assert (
+            connection.request("GET", "/_cluster/health?wait_for_nodes=2")["number_of_nodes"] == 2
+        )
+
+
+@pytest.fixture(scope="module")
+def strict(opensearch):
+    with opensearch("script.allowed_types=none") as url:
+        yield Connection(ClusterSettings(url=url))
+
+
+def test_forbidden_scripts_point_to_scan(strict, tmp_path):
+    index = indexed(strict)
+    vocabulary = mined(index)
+    assert sum(map(len, index.batches("test"))) == 50
+    assert "forbids" in estimate(index, vocabulary).lines()[0]
+    with pytest.raises(UserError, match='matcher = "scan"'):
+        match(index, vocabulary, ["train"], tmp_path, mined_here=True)
+
+
+def test_full_disk(strict):
+    marks = ("low", "high", "flood_stage")
+    needed = {f"cluster.routing.allocation.disk.watermark.{mark}": "1000pb" for mark in marks}
+    strict.request("PUT", "/_cluster/settings", {"persistent": needed})
+    with pytest.raises(UserError, match="disk"):
+        indexed(strict, "new")

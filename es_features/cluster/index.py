@@ -16,7 +16,7 @@ from es_features.progress import progress
 
 TEXTS_PER_PAGE = 2_000
 ROWS = pl.Schema(
-    {**dict.fromkeys(("id", "split", "label", "group"), pl.String), "length": pl.Int32}
+    {**dict.fromkeys(("id", "split", "label", "group"), pl.String), "length": pl.Int64}
 )
 
 Hits = list[dict[str, Any]]

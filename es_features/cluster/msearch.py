@@ -4,10 +4,9 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.json
+import polars as pl
 
-from es_features.arrays import Floats, Ints
+from es_features.arrays import Flags, Floats, Ints
 from es_features.cluster import queries
 from es_features.cluster.failures import Transient, incomplete, parse
 from es_features.cluster.index import ClusterIndex
@@ -21,19 +20,13 @@ _PATH = (
     "&pre_filter_shard_size=1024"  # a sorted search would first ask every shard if it can match
     f"&filter_path={','.join(f'responses.{field}' for field in _FIELDS)}"
 )
-_RESPONSE = pa.struct(
-    {
-        "status": pa.int32(),
-        "timed_out": pa.bool_(),
-        "_shards": pa.struct({"total": pa.int32(), "successful": pa.int32()}),
-        "hits": pa.struct({"hits": pa.list_(pa.struct({"sort": pa.list_(pa.float64())}))}),
-    }
-)
-_REPLY = pyarrow.json.ParseOptions(
-    explicit_schema=pa.schema({"responses": pa.list_(_RESPONSE)}),
-    newlines_in_values=True,
-    unexpected_field_behavior="ignore",
-)
+_RESPONSE = {
+    "status": pl.Int32(),
+    "timed_out": pl.Boolean(),
+    "_shards": pl.Struct({"total": pl.Int32, "successful": pl.Int32}),
+    "hits": pl.Struct({"hits": pl.List(pl.Struct({"sort": pl.List(pl.Float64)}))}),
+}
+_REPLY = pl.Struct({"responses": pl.List(pl.Struct(_RESPONSE))})
 
 
 class Hits(NamedTuple):
@@ -82,28 +75,23 @@ def _advance(
         raise problem or Transient("a search failed")
 
 
-def _decode(reply: bytes, searches: int) -> tuple[Ints, Ints, Floats]:
+def _decode(reply: bytes, searches: int) -> tuple[Flags, Ints, Floats]:
     """Per search, whether it is complete and its number of hits; per hit, `[row, score]`."""
-    whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(reply) + 1)
     try:
-        table = pyarrow.json.read_json(pa.BufferReader(reply), whole, _REPLY)
-    except pa.ArrowInvalid:
+        decoded = pl.Series([reply.decode(errors="replace")]).str.json_decode(_REPLY)
+    except pl.exceptions.PolarsError:
         raise Transient("a reply was cut short or was not JSON") from None
-    responses = table["responses"].combine_chunks().flatten()
+    responses = _flatten(decoded.struct["responses"])
     if len(responses) != searches:
         raise Transient("a reply was cut short")
-    status, timed_out, shards, hits = responses.flatten()
-    total, successful = (_numbers(count) for count in shards.flatten())
-    good = (_numbers(status) == 200) & (_numbers(timed_out) == 0) & (total == successful)
-    found = hits.flatten()[0]
-    counts = found.value_lengths().fill_null(0).to_numpy()
-    pairs = _numbers(found.flatten().flatten()[0].flatten())
+    status, timed_out, shards, hits = responses.struct.unnest()
+    good = (status == 200) & ~timed_out & (shards.struct["total"] == shards.struct["successful"])
+    counts = hits.struct["hits"].list.len().fill_null(0).to_numpy().astype(np.int64)
+    pairs = _flatten(_flatten(hits.struct["hits"]).struct["sort"]).to_numpy()
     if len(pairs) != 2 * counts.sum() or not np.isfinite(pairs).all():
         raise Transient("a hit came without its row or score")
-    return good, counts, pairs.reshape(-1, 2)
+    return good.fill_null(False).to_numpy(), counts, pairs.reshape(-1, 2)
 
 
-def _numbers(array: pa.Array) -> Floats:
-    """A missing value becomes NaN, which equals nothing."""
-    numbers: Floats = array.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return numbers
+def _flatten(lists: pl.Series) -> pl.Series:
+    return lists.explode().drop_nulls()

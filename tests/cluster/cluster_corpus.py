@@ -28,14 +28,14 @@ def documents(**splits):
             "split": [split for split, texts in splits.items() for _ in texts],
             "label": [("good", "bad", None)[i % 3] for i in range(len(tokens))],
             "group": pl.Series([None] * len(tokens), dtype=pl.String),
-            "length": tokens.lengths.astype(np.int32),
+            "length": tokens.lengths,
         }
     )
     return rows, tokens
 
 
 def meta(key="key", job="job"):
-    return {"key": key, "job": job, "analysis": {"analyzer": "whitespace"}}
+    return {"key": key, "job": job, "analysis": {"analyzer": "whitespace", "models": None}}
 
 
 def indexed(connection, key="key", **splits):

@@ -88,7 +88,7 @@ def server_url():
 def connect(server_url):
     """Makes connections that share a fresh alias, and removes what they published."""
     alias = f"es-features-test-{secrets.token_hex(4)}"
-    defaults = {"url": server_url, "index": alias, "queries_per_second": 1e6}
+    defaults = {"url": server_url, "index": alias, "queries_per_second": 1e6, "timeout": 15}
     with ExitStack() as connections:
 
         def connect(**settings):

@@ -38,7 +38,8 @@ def test_losing_one_node_of_three(opensearch, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def strict(opensearch):
-    with opensearch("script.allowed_types=none") as url:
+    watch_disk = "cluster.routing.allocation.disk.watermark.enable_for_single_data_node=true"
+    with opensearch("script.allowed_types=none", watch_disk) as url:
         yield Connection(ClusterSettings(url=url))
 
 

@@ -1,6 +1,7 @@
 """Tests that reconfigure or break a cluster, and so start their own."""
 
 import threading
+import time
 
 import psutil
 import pytest
@@ -38,8 +39,7 @@ def test_losing_one_node_of_three(opensearch, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def strict(opensearch):
-    watch_disk = "cluster.routing.allocation.disk.watermark.enable_for_single_data_node=true"
-    with opensearch("script.allowed_types=none", watch_disk) as url:
+    with opensearch("script.allowed_types=none", "cluster.info.update.interval=10s") as url:
         yield Connection(ClusterSettings(url=url))
 
 
@@ -56,5 +56,9 @@ def test_full_disk(strict):
     marks = ("low", "high", "flood_stage")
     needed = {f"cluster.routing.allocation.disk.watermark.{mark}": "1000pb" for mark in marks}
     strict.request("PUT", "/_cluster/settings", {"persistent": needed})
-    with pytest.raises(UserError, match="disk"):
+    for _ in range(60):  # until the server next looks at its disk
+        if "global" in strict.request("GET", "/_cluster/state/blocks")["blocks"]:
+            break
+        time.sleep(0.5)
+    with pytest.raises(UserError, match="disk is full"):
         indexed(strict, "new")

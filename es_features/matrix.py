@@ -1,15 +1,18 @@
 """Sparse rows, as the three arrays of a CSR matrix."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from es_features.arrays import Floats, Ints
-from es_features.compiled import run_all
+from es_features.arrays import Flags, Floats, Ints
+from es_features.compiled import in_threads, run_all
+from es_features.resources import memory_budget
 
 _BLOCK_VALUES = 2**22
 
@@ -38,16 +41,55 @@ class Rows:
     def csr(self) -> csr_matrix:
         return csr_matrix((self.data, self.indices, self.indptr), (len(self), self.n_columns))
 
+    def arrays(self) -> tuple[Floats, Ints, Ints]:
+        """For kernels, which index faster with unsigned numbers.
+
+        Always read-only, so that mapped and ordinary arrays share one compiled version.
+        """
+        arrays = (self.data.view(), self.indices.view(np.uint32), self.indptr.view())
+        for array in arrays:
+            array.flags.writeable = False
+        return arrays
+
     def rows(self, start: int, stop: int) -> "Rows":
         indptr = self.indptr[start : stop + 1]
         values = slice(indptr[0], indptr[-1])
         return Rows(self.data[values], self.indices[values], indptr - indptr[0], self.n_columns)
+
+    def select(self, rows: Flags) -> "Rows":
+        """A copy of the flagged rows."""
+        starts, stops = self.indptr[:-1][rows], self.indptr[1:][rows]
+        parts = [slice(0, 0), *map(slice, starts.tolist(), stops.tolist())]
+        data = np.concatenate([self.data[part] for part in parts])
+        indices = np.concatenate([self.indices[part] for part in parts])
+        return Rows(data, indices, np.cumsum(np.append(0, stops - starts)), self.n_columns)
 
     def blocks(self) -> Iterator["Rows"]:
         """Runs of rows, each small enough to copy."""
         marks = np.arange(_BLOCK_VALUES, len(self.data), _BLOCK_VALUES)
         cuts = sorted({0, *np.searchsorted(self.indptr, marks).tolist(), len(self)})
         return (self.rows(start, stop) for start, stop in pairwise(cuts))
+
+    def with_values(self, fill: Callable[["Rows", Floats], None], scratch: Path | None) -> "Rows":
+        """The same pattern, with the values that `fill(block, values)` writes for each block.
+
+        Values too large for memory go to a nameless file in the `scratch` folder.
+        """
+        blocks = list(self.blocks())
+        starts = np.cumsum([0, *(len(block.data) for block in blocks)])
+        if self.data.nbytes < memory_budget() // 8:
+            data = np.empty(len(self.data), np.float32)
+            run_all(lambda i: fill(blocks[i], data[starts[i] : starts[i + 1]]), range(len(blocks)))
+            return replace(self, data=data)
+
+        def filled(block: Rows) -> Floats:
+            fill(block, values := np.empty(len(block.data), np.float32))
+            return values
+
+        with TemporaryFile(dir=scratch) as file:
+            file.writelines(values.data for values in in_threads(filled, blocks))
+            file.flush()
+            return replace(self, data=np.asarray(np.memmap(file, np.float32, "r")))
 
     def is_sound(self) -> bool:
         """Whether every index is in bounds: the kernels trust them."""

@@ -1,10 +1,13 @@
 """The analyzers: each turns texts into lemmas, and can say where each lemma came from."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from importlib.metadata import version
 from itertools import chain
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,7 +16,6 @@ from es_features.analysis.settings import AnalysisSettings
 from es_features.analysis.tokens import Numbering, Span, Tokens
 from es_features.errors import UserError
 
-MAX_TOKEN_CHARS = 8000  # Lucene holds a term of 32,766 bytes
 _BATCH_CHARS = 2**25
 _CACHE_CHUNKS = 500_000
 _LONGEST_WORD = 50  # anything longer is no word, and slows lemmatizers down
@@ -22,18 +24,36 @@ Lemmatize = Callable[[list[str]], list[str]]
 
 
 class Analyzer:
-    """Texts to tokens. Models and dictionaries load on first use."""
+    """Texts to tokens. Models and dictionaries load on first use.
 
-    def __init__(self, settings: AnalysisSettings) -> None:
+    Stanza's answers are kept in the `journal` file, if there is one, so that a long run resumes.
+    """
+
+    def __init__(self, settings: AnalysisSettings, journal: Path | None = None) -> None:
         self.settings = settings
+        self._journal = journal
         self._raw = settings.analyzer != "whitespace"
         self._kinds = chunks.PUNCTUATION if self._raw else chunks.SPACES_ONLY
         self._cache: dict[str, tuple[str, ...]] = {}
 
+    @classmethod
+    def recorded(cls, identity: dict[str, Any]) -> Self:
+        """The analyzer that an index or a model was made with."""
+        analyzer = cls(
+            AnalysisSettings.checked(analyzer=identity["analyzer"], language=identity["language"])
+        )
+        if (now := analyzer.identity()) != identity:
+            warnings.warn(
+                f"This was made with {identity['lemmatizer']} and token rules {identity['rules']}, "
+                f"not {now['lemmatizer']} and {now['rules']}: some words will get other lemmas.",
+                stacklevel=2,
+            )
+        return analyzer
+
     def __reduce__(self) -> tuple[type["Analyzer"], tuple[AnalysisSettings]]:
         return Analyzer, (self.settings,)
 
-    def identity(self) -> dict[str, str | int]:
+    def identity(self) -> dict[str, Any]:
         """All that decides the lemmas, to be stored beside whatever is made from them."""
         lemmatizer = "none"
         if self.settings.analyzer == "lookup":
@@ -41,7 +61,7 @@ class Analyzer:
         elif self._raw:
             from es_features.analysis import stanza_models
 
-            lemmatizer = stanza_models.identity(self.settings.language)
+            lemmatizer = stanza_models.identity(stanza_models.folder(), self.settings.language)
         return {
             **self.settings.model_dump(),
             "rules": words.RULES_VERSION,
@@ -76,7 +96,7 @@ class Analyzer:
         if self.settings.analyzer == "stanza-context":
             from es_features.analysis import stanza_context
 
-            return stanza_context.spans([text], self.settings.language)[0]
+            return stanza_context.spans(text, self.settings.language)
         cut = chunks.cut([text], self._kinds)
         lemmas = self._lemmas(cut.distinct)
         places = [self._places(chunk) for chunk in cut.distinct]
@@ -90,7 +110,8 @@ class Analyzer:
         if self.settings.analyzer == "stanza-context":
             from es_features.analysis import stanza_context
 
-            return Tokens.from_lists(stanza_context.lemmas(texts, self.settings.language))
+            language = self.settings.language
+            return Tokens.from_lists(stanza_context.lemmas(texts, language, self._journal))
         cut = chunks.cut(texts, self._kinds)
         lemmas = self._lemmas(cut.distinct)
         flat = list(chain.from_iterable(lemmas))
@@ -113,11 +134,7 @@ class Analyzer:
             language = self.settings.language
             split = [words.words(chunk, language) if self._raw else chunk.split() for chunk in new]
             forms = list(dict.fromkeys(chain.from_iterable(split)))
-            if len(longest := max(forms, key=len, default="")) > MAX_TOKEN_CHARS:
-                raise UserError(
-                    f"The token {longest[:20]!r}... has {len(longest):,} characters, and the limit "
-                    f"is {MAX_TOKEN_CHARS:,}. Remove it, or check that data.text names real text."
-                )
+            words.check_lengths(forms)
             lemma_of = dict(zip(forms, forms, strict=True))
             if self._raw:
                 forms = [form for form in forms if form.isalpha() and len(form) <= _LONGEST_WORD]
@@ -135,7 +152,7 @@ class Analyzer:
         if self.settings.analyzer == "stanza":
             from es_features.analysis import stanza_words
 
-            return lambda forms: stanza_words.lemmatize(forms, language)
+            return lambda forms: stanza_words.lemmatize(forms, language, self._journal)
         return _dictionary(language)
 
 

@@ -74,7 +74,7 @@ def _cut(data: Ints, bounds: Ints, kinds: Ints, ids: Ints, starts: Ints, offsets
     distinct = np.empty(2 * len(data), np.uint8)
     places = np.zeros(len(data) + 1, np.int64)  # of each distinct chunk in `distinct`
     codes = np.empty(len(data), np.int64)
-    table = np.zeros(1024, np.int32)  # ids plus one
+    table: Ints = np.zeros(1024, np.int32)  # ids plus one
     size = found = 0
     for text in range(len(bounds) - 1):
         end, stop = bounds[text], bounds[text + 1]

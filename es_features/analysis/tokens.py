@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from es_features.arrays import Ints
+from es_features.arrays import Flags, Ints
 
 
 class Span(NamedTuple):
@@ -46,6 +46,10 @@ class Tokens:
     def document(self, row: int) -> list[str]:
         ids = self.ids[self.offsets[row] : self.offsets[row + 1]]
         return [self.lemmas[i] for i in ids.tolist()]
+
+    def select(self, rows: Flags) -> "Tokens":
+        offsets = np.concatenate([[0], np.cumsum(self.lengths[rows])])
+        return Tokens(self.ids[np.repeat(rows, self.lengths)], offsets, self.lemmas)
 
     def rows(self, start: int, stop: int) -> "Tokens":
         """A run of documents, with no copy of their ids."""

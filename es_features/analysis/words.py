@@ -7,9 +7,11 @@ from itertools import accumulate
 import regex
 
 from es_features.analysis.tokens import Span
+from es_features.errors import UserError
 
 #: Recorded with each index and model. Raise it when the same text would give other tokens.
 RULES_VERSION = 1
+MAX_TOKEN_CHARS = 8000  # Lucene holds a term of 32,766 bytes
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _LETTERS = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}][[\p{{L}}\p{{N}}\p{{M}}\u200c]--{_UNSPACED}]*"
@@ -62,6 +64,14 @@ def words(chunk: str, language: str) -> list[str]:
     if chunk.isascii() and chunk.isalnum() and lower not in _BARE_NEGATIONS:  # nine in ten
         return [lower]
     return [span.lemma for span in word_spans(chunk, language)]
+
+
+def check_lengths(tokens: list[str]) -> None:
+    if len(longest := max(tokens, key=len, default="")) > MAX_TOKEN_CHARS:
+        raise UserError(
+            f"The token {longest[:20]!r}... has {len(longest):,} characters, and the limit is "
+            f"{MAX_TOKEN_CHARS:,}. Remove it, or check that data.text names a column of prose."
+        )
 
 
 def tidy(lemma: str | None, word: str) -> str:

@@ -16,10 +16,10 @@ from es_features.corpus.formats.batches import BATCH_ROWS
 from es_features.corpus.labels import RATING_RULES, class_names, rating_classes
 from es_features.corpus.settings import DataSettings
 from es_features.corpus.sources import SPLITS, Source, find_sources, naming
-from es_features.corpus.splits import hold_out, units
 from es_features.corpus.summary import SourceSummary, Summary
 from es_features.errors import UserError
 from es_features.progress import progress
+from es_features.splits import hold_out, units
 
 COLUMNS = ("id", "split", "label", "group", "text")
 
@@ -43,7 +43,7 @@ def collect(settings: DataSettings, target: Path) -> Summary:
             notes += _compare_splits(rows)
         elif settings.test_share and rows["label"].count():
             rows = _split(rows, settings, notes)
-        _write(_unpark(rows, scratch), scratch / "documents.parquet")
+        write_documents(_unpark(rows, scratch), scratch / "documents.parquet")
         (scratch / "documents.parquet").replace(target)
     sizes = {split: size for split in SPLITS if (size := int((rows["split"] == split).sum()))}
     return Summary(accounts, sizes, notes)
@@ -159,7 +159,7 @@ def _unpark(rows: pl.DataFrame, scratch: Path) -> Iterator[pl.DataFrame]:
             yield part.hstack(parked[part["row"]]).select(COLUMNS)
 
 
-def _write(frames: Iterable[pl.DataFrame], path: Path) -> None:
+def write_documents(frames: Iterable[pl.DataFrame], path: Path) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 

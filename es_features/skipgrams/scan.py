@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import pairwise
 from typing import TypeVar
 
@@ -13,7 +14,7 @@ from es_features.arrays import Floats, Ints
 from es_features.compiled import formula, in_threads, kernel, prefetch
 from es_features.matrix import Rows, stack
 from es_features.skipgrams.mining import is_earliest
-from es_features.skipgrams.score import match_weight, score
+from es_features.skipgrams.score import apply_idf, match_weight, score
 from es_features.skipgrams.settings import Weighting
 from es_features.skipgrams.vocabulary import Vocabulary
 
@@ -33,11 +34,22 @@ class Scanner:
     def __init__(self, vocabulary: Vocabulary, weighting: Weighting = "score") -> None:
         self.vocabulary = vocabulary
         self.weighting = weighting
-        self._numbers = {lemma: i for i, lemma in enumerate(vocabulary.lemmas)}
-        self._table = np.zeros(4 << (len(vocabulary.parent) * 4 // 3).bit_length(), np.int64)
-        _fill(vocabulary.parent, vocabulary.token, vocabulary.gram, vocabulary.slop, self._table)
-        lengths = vocabulary.n[vocabulary.gram]
-        self._level_ends = np.searchsorted(lengths, range(1, vocabulary.max_n + 1), side="right")
+
+    def __reduce__(self) -> tuple[type["Scanner"], tuple[Vocabulary, Weighting]]:
+        return Scanner, (self.vocabulary, self.weighting)
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {lemma: i for i, lemma in enumerate(self.vocabulary.lemmas)}
+
+    @cached_property
+    def _tree(self) -> tuple[Ints, Ints, int]:
+        """The hash table, where the columns of each n end, and the largest slop."""
+        v = self.vocabulary
+        table = np.zeros(2 << (len(v.parent) * 3 // 2).bit_length(), np.int64)
+        _fill(v.parent, v.token, v.gram, v.slop, table)
+        gram_ends = np.searchsorted(v.n, np.arange(1, v.max_n + 1, dtype=np.uint8), side="right")
+        return table, np.searchsorted(v.gram, gram_ends.astype(np.int32)), v.max_slop
 
     def map(self, tokens: Tokens, finish: Callable[[Rows], T]) -> Iterator[T]:
         """`finish(block)` for each block of rows in order, computed on all cores."""
@@ -62,12 +74,13 @@ class Scanner:
         room = min(len(tokens.ids) * fan * (max_slop + 1), len(tokens) * len(self.vocabulary)) + 1
         data, indices = np.empty(room, np.float32), np.empty(room, np.int32)
         indptr = np.zeros(len(tokens) + 1, np.int64)
-        tree = (self._table, self._level_ends, max_slop)
-        _scan(numbers[tokens.ids], tokens.offsets, *tree, scratch, data, indices, indptr)
+        _scan(numbers[tokens.ids], tokens.offsets, *self._tree, scratch, data, indices, indptr)
         data.resize(indptr[-1], refcheck=False)
         indices.resize(indptr[-1], refcheck=False)
-        self.vocabulary.weigh(data, indices, self.weighting)
-        return Rows(data, indices, indptr, len(self.vocabulary))
+        scores = Rows(data, indices, indptr, len(self.vocabulary))
+        if self.weighting == "idf":  # in place, while the block is still in the cache
+            apply_idf(*scores.arrays()[:2], self.vocabulary.idf, data)
+        return scores
 
 
 def scan(vocabulary: Vocabulary, tokens: Tokens) -> Iterator[csr_matrix]:

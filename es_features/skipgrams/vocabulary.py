@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from es_features.arrays import Floats, Ints
+from es_features.matrix import Rows
 from es_features.skipgrams import score
 from es_features.skipgrams.settings import MAX_N, MAX_SLOP, Weighting
 
@@ -22,6 +24,11 @@ ARRAYS = {
     "slop": np.uint8,
     "df": np.int32,
 }
+_SUFFIXES = ["", *(f"~{slop}" for slop in range(1, MAX_SLOP + 1))]
+
+
+def _escape(words: str) -> str:
+    return words.replace("\\", "\\\\").replace("~", "\\~")
 
 
 @dataclass(frozen=True)
@@ -56,10 +63,13 @@ class Vocabulary:
     def idf(self) -> Floats:
         return score.idf(self.df, self.n_documents)
 
-    def weigh(self, scores: Floats, columns: Ints, weighting: Weighting) -> None:
-        """Turn raw scores into weighted ones, in place."""
-        if weighting == "idf":
-            score.apply_idf(scores, columns, self.idf, scores)
+    def weigh(self, scores: Rows, weighting: Weighting, scratch: Path | None = None) -> Rows:
+        if weighting == "score":
+            return scores
+        idf = self.idf
+        return scores.with_values(
+            lambda block, out: score.apply_idf(*block.arrays()[:2], idf, out), scratch
+        )
 
     def words(self, column: int) -> list[str]:
         words, gram = [], self.gram[column]
@@ -67,6 +77,9 @@ class Vocabulary:
             words.append(self.lemmas[self.token[gram]])
             gram = self.parent[gram]
         return words[::-1]
+
+    def name(self, column: int) -> str:
+        return _escape(" ".join(self.words(column))) + _SUFFIXES[int(self.slop[column])]
 
     def names(self) -> list[str]:
         names: list[str] = self.table()["name"].to_list()
@@ -76,14 +89,13 @@ class Vocabulary:
         """One row per column: name (in Lucene's notation), n, slop and df."""
         import polars as pl
 
-        lemmas = pl.Series(self.lemmas, dtype=pl.String).str.replace_all(r"[\\~]", r"\$0")
+        lemmas = pl.Series(list(map(_escape, self.lemmas)), dtype=pl.String)
         phrases = lemmas.gather(self.token[self.n == 1])
         for n in range(2, self.max_n + 1):
             level = self.n == n
             words = (" " + lemmas).gather(self.token[level])
             phrases = pl.concat([phrases, phrases.gather(self.parent[level]) + words])
-        suffixes = pl.Series(["", *(f"~{slop}" for slop in range(1, MAX_SLOP + 1))])
-        name = phrases.gather(self.gram) + suffixes.gather(self.slop)
+        name = phrases.gather(self.gram) + pl.Series(_SUFFIXES).gather(self.slop)
         table = {"name": name, "n": self.n[self.gram], "slop": self.slop, "df": self.df}
         return pl.DataFrame(table).cast({"n": pl.Int32, "slop": pl.Int32})
 

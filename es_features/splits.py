@@ -44,6 +44,19 @@ def hold_out(labels: Ints, units: Ints, share: float, seed: int) -> Flags:
     return held[unit_of_row]
 
 
+def folds(labels: Ints, units: Ints, count: int) -> list[Flags]:
+    """Up to `count` disjoint sets of rows to hold out in turn. Each leaves every label behind."""
+    left, found = np.ones(len(labels), bool), []
+    for remaining in range(count, 0, -1):
+        held = left.copy()
+        if remaining > 1:
+            held[left] = hold_out(labels[left], units[left], 1 / remaining, seed=remaining)
+        left &= ~held
+        if held.any() and np.isin(labels, labels[~held]).all():
+            found.append(held)
+    return found
+
+
 def _commonest(labels: Ints, unit_of_row: Ints) -> Ints:
     classes, codes = np.unique(labels, return_inverse=True)
     pairs, counts = np.unique(unit_of_row * len(classes) + codes, return_counts=True)

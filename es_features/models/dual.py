@@ -1,0 +1,107 @@
+"""Dual coordinate ascent, for any penalty with an L2 part (Shalev-Shwartz and Zhang 2014).
+
+It keeps `total = sum_i dual_i * sign_i * x_i`, of which the weights are a shrunken copy, and
+improves one dual variable at a time. So it reads the matrix row by row, in place.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from es_features.arrays import Floats, Ints
+from es_features.compiled import formula, kernel
+from es_features.models.objective import Problem, Solution, loss, shrink, slack
+from es_features.models.products import combine, times
+
+_PATIENCE = 20  # passes in which the gap must halve
+
+
+def solve(problem: Problem, tol: float, max_iter: int, slopes: Floats | None = None) -> Solution:
+    """Stops early, with a gap above `tol`, where badly scaled columns make it crawl.
+
+    `slopes` (each row's dual variable over its cost) is a warm start, and is updated in place.
+    """
+    rows, l1 = problem.rows, problem.l1
+    total = np.zeros(rows.n_columns + 1, rows.data.dtype)
+    slopes = np.zeros(len(rows)) if slopes is None else slopes
+    if (pull := problem.signs * problem.costs * slopes).any():
+        total[:-1], total[-1] = combine(rows, pull), problem.constant * pull.sum()
+    order = np.flatnonzero(problem.costs)
+    shuffle = np.random.default_rng(0).shuffle
+    gaps: list[float] = []
+    penalty = 0.0
+    while True:
+        shuffle(order)
+        # What a pass sees on its way is a free, slightly pessimistic estimate of the gap.
+        gap, losses = _sweep(
+            *rows.arrays(),
+            order,
+            problem.signs,
+            problem.costs,
+            problem.logistic,
+            total.dtype.type(l1),
+            problem.constant,
+            slopes,
+            total,
+        )
+        if len(gaps) < 3 or len(gaps) % _PATIENCE == 0:  # it soon stops changing
+            penalty = problem.penalty(shrink(total, l1) / (1 - l1))
+        gaps.append(gap / (losses + penalty))
+        stalled = len(gaps) > _PATIENCE and gaps[-1] > gaps[-1 - _PATIENCE] / 2
+        last = stalled or len(gaps) == max_iter
+        if last or gaps[-1] < 2 * tol:
+            weights = shrink(total, l1) / (1 - l1)
+            margins = problem.signs * (times(rows, weights) + problem.constant * weights[-1])
+            gap = (problem.costs * slack(problem.logistic, margins, slopes)).sum()
+            gap /= problem.objective(weights, margins)
+            if last or gap <= tol:
+                return Solution(weights, gap, len(gaps))
+
+
+@formula
+def best_slope(logistic: bool, margin: float, slope: float, stiffness: float) -> float:
+    """The best value for one row's dual variable, which moves its margin by `stiffness` times."""
+    if not logistic:
+        return max(0.0, slope + (1 - margin - slope / 2) / (stiffness + 0.5))
+    # Newton's method on the slope's logit. From between the root and zero it cannot overshoot.
+    logit = min(max(0.0, -margin - stiffness * (1 - slope)), -margin + stiffness * slope)
+    for _ in range(50):
+        new = 1 / (1 + np.exp(-logit))
+        step = (logit + margin + stiffness * (new - slope)) / (1 + stiffness * new * (1 - new))
+        logit -= step
+        if abs(step) < 1e-7:
+            break
+    return float(1 / (1 + np.exp(-logit)))
+
+
+@kernel
+def _sweep(
+    data: Floats,
+    indices: Ints,
+    indptr: Ints,
+    order: Ints,
+    signs: Floats,
+    costs: Floats,
+    logistic: bool,
+    l1: Any,  # of the same type as `total`
+    constant: float,
+    slopes: Floats,
+    total: Floats,
+) -> tuple[float, float]:
+    gap = losses = 0.0
+    for row in order:
+        values, columns = data[indptr[row] : indptr[row + 1]], indices[indptr[row] :]
+        product, norm = constant * shrink(total[-1], l1), constant * constant
+        for i in range(len(values)):
+            product += values[i] * shrink(total[columns[i]], l1)
+            norm += values[i] * values[i]
+        margin, cost, slope = signs[row] * product / (1 - l1), costs[row], slopes[row]
+        gap += cost * slack(logistic, margin, slope)
+        losses += cost * loss(logistic, margin)
+        slopes[row] = best_slope(logistic, margin, slope, cost * norm / (1 - l1))
+        step = signs[row] * cost * (slopes[row] - slope)
+        if step != 0:
+            for i in range(len(values)):
+                total[columns[i]] += step * values[i]
+            total[-1] += step * constant
+    return gap, losses

@@ -1,0 +1,54 @@
+PYTHON ?= python3
+BIN := .venv/bin
+JOB ?= jobs/$(if $(ES_URL),cluster,demo).toml
+DATA ?= data
+export TRAIN TEST OUT ANALYZER JOB DATA
+
+# The shell reads the values from the environment, so a path may hold spaces and quotes.
+FLAGS = --job "$$JOB" $(if $(TRAIN),--train "$$TRAIN") $(if $(TEST),--test "$$TEST") \
+	$(if $(OUT),--out "$$OUT") $(if $(ANALYZER),--set "analysis.analyzer=$$ANALYZER")
+USES_STANZA := $(if $(ANALYZER),$(findstring stanza,$(ANALYZER)),$(shell grep -s '^analyzer.*stanza' "$(JOB)"))
+INSTALLED := .venv/has-serve $(if $(USES_STANZA),.venv/has-stanza)
+DEVELOPING := .venv/has-serve .venv/has-stanza .venv/has-dev
+
+.PHONY: demo index features train study test lint bench install up down
+.NOTPARALLEL:
+
+demo: JOB = jobs/demo.toml
+demo: $(INSTALLED)
+	ES_URL= $(BIN)/es-features run $(FLAGS)
+
+index train study: $(INSTALLED)
+	$(BIN)/es-features $@ $(FLAGS)
+
+features: $(if $(ES_URL),.venv/has-serve,$(INSTALLED))
+	$(BIN)/es-features $@ $(FLAGS)
+
+install: $(INSTALLED)
+
+test: $(DEVELOPING)
+	$(BIN)/python -m pytest
+
+lint: $(DEVELOPING)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+bench: .venv/has-serve .venv/has-bench
+	$(BIN)/python -m benchmarks.features "$$DATA"
+	$(BIN)/python -m benchmarks.solvers "$$DATA"
+	$(BIN)/python -m benchmarks.interfaces "$$DATA"
+
+up:
+	docker compose up --detach --wait
+
+down:
+	docker compose down
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	@touch $@

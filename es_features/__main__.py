@@ -1,0 +1,3 @@
+from es_features.cli import main
+
+raise SystemExit(main())

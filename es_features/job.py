@@ -1,0 +1,83 @@
+"""A job: one TOML file, with the command line's overrides on top."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from es_features.analysis.settings import AnalysisSettings
+from es_features.cluster.settings import ClusterSettings, SourceSettings
+from es_features.corpus.settings import DataSettings
+from es_features.errors import UserError
+from es_features.models.settings import ModelSettings
+from es_features.reports.settings import StudySettings
+from es_features.settings import Section
+from es_features.skipgrams.settings import FeatureSettings
+
+# Values that are text, whatever they look like: a column may well be called 2024.
+_TEXT_KEYS = {
+    "out",
+    "train",
+    "test",
+    "unlabeled",
+    "text",
+    "label",
+    "rating",
+    "id",
+    "group",
+    "index",
+}
+
+
+class Job(Section):
+    out: Path = Path("out")
+    data: DataSettings = Field(default_factory=DataSettings)
+    source: SourceSettings = Field(default_factory=SourceSettings)
+    analysis: AnalysisSettings = Field(default_factory=AnalysisSettings)
+    cluster: ClusterSettings = Field(default_factory=ClusterSettings)
+    features: FeatureSettings = Field(default_factory=FeatureSettings)
+    model: ModelSettings = Field(default_factory=ModelSettings)
+    study: StudySettings = Field(default_factory=StudySettings)
+
+    @property
+    def matcher(self) -> str:
+        if self.features.matcher == "span_near" and not self.cluster.enabled:
+            raise UserError("features.matcher='span_near' needs a cluster. Set ES_URL.")
+        return self.features.matcher or ("span_near" if self.cluster.enabled else "scan")
+
+
+def load_job(file: str | None, flags: dict[str, str | None], assignments: list[str]) -> Job:
+    """Later sources win: the file, ES_URL, `flags` (by dotted key), then `key=value` pairs."""
+    try:
+        values = tomllib.loads(Path(file).read_text("utf-8-sig")) if file else {}
+    except ValueError as error:
+        raise UserError(f"{file} is not valid TOML: {error}") from None
+    overrides: dict[str, Any] = {"cluster.url": os.environ.get("ES_URL") or None, **flags}
+    if flags.get("data.train") and isinstance(values.get("data"), dict):
+        # The file's test set belongs to the training set that is being replaced.
+        values["data"].pop("test", None)
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise UserError("--set takes section.key=value, such as features.max_n=3.")
+        overrides[key.strip()] = _parse(key.strip(), text.strip())
+    for key, value in overrides.items():
+        section, _, name = key.rpartition(".")
+        table = values.setdefault(section, {}) if section else values
+        if not isinstance(table, dict):
+            raise UserError(f"{section} is not a section, so it has no setting {name}.")
+        if value is not None:
+            table[name] = value
+    return Job.checked(**values)
+
+
+def _parse(key: str, text: str) -> Any:
+    """A TOML value where the text is one, so that strings need no quotes."""
+    if key.rpartition(".")[2] in _TEXT_KEYS and not text.startswith(("[", "{", '"', "'")):
+        return text
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except ValueError:
+        return text

@@ -1,0 +1,149 @@
+"""Stage 2: mine and match into raw scores, then weigh and export them."""
+
+import logging
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+import polars as pl
+
+from es_features.job import Job
+from es_features.matrix import Rows
+from es_features.pipeline.index import check_unchanged, open_index
+from es_features.resources import require_disk
+from es_features.skipgrams.mining import documents_needed, mine
+from es_features.skipgrams.scan import Scanner
+from es_features.skipgrams.settings import SHRINK
+from es_features.skipgrams.vocabulary import Vocabulary
+from es_features.store import export, folder
+from es_features.store.index import Index
+from es_features.store.scores import ROWS, Scores, write_matrix, write_vocabulary
+
+if TYPE_CHECKING:
+    from es_features.cluster.index import ClusterIndex
+
+CHECKPOINT = ".es-features-hits"
+MATCHED = ["train", "test"]
+_MINING = {"max_n", "max_slop", "min_df", "drop_redundant"}
+log = logging.getLogger(__name__)
+
+
+def features(job: Job) -> None:
+    with open_index(job) as index:
+        check_unchanged("analysis", job.analysis, index.meta["analysis"], "index")
+        key = scores_key(job, index.meta["key"])
+        if folder.is_fresh(job.out / "scores", key):
+            log.info("scores: fresh")
+        else:
+            _match(job, index, key)
+    if folder.is_fresh(job.out / "features", export_key(job, key)):
+        log.info("features: fresh")
+    else:
+        _export(job, Scores(job.out / "scores"))
+
+
+def scores_key(job: Job, index_key: str) -> str:
+    return folder.digest(index_key, job.features.model_dump(include=_MINING), job.matcher)
+
+
+def export_key(job: Job, scores_key: str) -> str:
+    return folder.digest(scores_key, job.features.weighting, job.features.libsvm)
+
+
+def dry_run(job: Job) -> list[str]:
+    with open_index(job) as index:
+        vocabulary, _ = _mine(job, index)
+        values = _expected_values(vocabulary, index)
+        lines = [f"{len(vocabulary):,} columns, about {values:,} values ({values * 8e-9:.2f} GB)"]
+        if job.cluster.enabled:
+            from es_features.cluster.span_near import estimate
+
+            lines += estimate(cast("ClusterIndex", index), vocabulary).lines()
+    return lines
+
+
+def match(
+    job: Job,
+    index: Index,
+    vocabulary: Vocabulary,
+    splits: list[str],
+    checkpoint: Path,
+    *,
+    own: bool,
+) -> dict[str, Iterator[Rows]]:
+    """Blocks of raw scores for each split. `own` says that the vocabulary was mined right here."""
+    if job.matcher == "span_near":
+        from es_features.cluster import span_near
+
+        remote = cast("ClusterIndex", index)
+        found = span_near.match(remote, vocabulary, splits, checkpoint, mined_here=own)
+        return {split: map(Rows.of, blocks) for split, blocks in found.items()}
+    scanner = Scanner(vocabulary)
+
+    def scan(split: str) -> Iterator[Rows]:
+        for tokens in index.batches(split):
+            yield from scanner.blocks(tokens)
+
+    return {split: scan(split) for split in splits}
+
+
+def _mine(job: Job, index: Index) -> tuple[Vocabulary, int]:
+    tokens, wanted = index.tokens("train"), job.features
+    min_df = documents_needed(wanted.min_df, tokens)
+    return mine(tokens, wanted.max_n, wanted.max_slop, min_df, wanted.drop_redundant), min_df
+
+
+def _expected_values(vocabulary: Vocabulary, index: Index) -> int:
+    return int(vocabulary.df.sum()) * sum(map(index.size, MATCHED)) // index.size("train")
+
+
+def _match(job: Job, index: Index, key: str) -> None:
+    with folder.writing(job.out / "scores", "scores", key) as draft:
+        vocabulary, min_df = _mine(job, index)
+        log.info("scores: matching %s columns (min_df=%d)", f"{len(vocabulary):,}", min_df)
+        values = _expected_values(vocabulary, index)
+        # The second copy is the export, the spooled hits, or the trainer's weighted values.
+        size = values * (16 if export.fits(values) or job.matcher == "span_near" else 12)
+        require_disk(size, job.out, f"A matrix of {values:,} values", SHRINK)
+        draft.meta |= {
+            "index": index.meta,
+            "features": job.features.model_dump(include=_MINING) | {"matcher": job.matcher},
+            "min_df": min_df,
+        }
+        write_vocabulary(draft, vocabulary)
+        rows = index.rows().filter(pl.col("split").is_in(MATCHED))
+        export.write_parquet(rows.cast({"length": pl.Int64}), draft.path / ROWS)
+        blocks = match(job, index, vocabulary, MATCHED, job.out / CHECKPOINT, own=True)
+        for split in MATCHED:
+            write_matrix(draft, split, blocks[split], index.size(split))
+    shutil.rmtree(job.out / CHECKPOINT, ignore_errors=True)
+
+
+def _export(job: Job, scores: Scores) -> None:
+    path, weighting = job.out / "features", job.features.weighting
+    with folder.writing(path, "features", export_key(job, scores.folder.key)) as draft:
+        vocabulary, values = scores.vocabulary, sum(scores.meta["values"].values())
+        draft.meta |= {"scores": scores.folder.key, "weighting": weighting}
+        draft.meta |= {name: scores.meta["index"][name] for name in ("analysis", "text")}
+        write_vocabulary(draft, vocabulary)
+        shutil.copyfile(scores.folder.file(ROWS), draft.path / ROWS)
+        export.write_parquet(vocabulary.table(), draft.path / "vocabulary.parquet")
+        if export.fits(values):
+            for split in MATCHED:
+                matrix = vocabulary.weigh(scores.matrix(split), weighting)
+                export.write_npz(matrix, draft.path / f"{split}.npz")
+        else:
+            log.info(
+                "features: too large for .npz files; the raw scores are in %s", scores.folder.path
+            )
+        if job.features.libsvm:
+            labels = {split: scores.rows(split)["label"].to_list() for split in MATCHED}
+            classes = sorted({label for split in MATCHED for label in labels[split]} - {None})
+            draft.json("libsvm-classes", classes)
+            number = {label: i for i, label in enumerate(classes)}
+            for split in MATCHED:
+                blocks = (vocabulary.weigh(b, weighting) for b in scores.matrix(split).blocks())
+                y = [number.get(label, -1) for label in labels[split]]
+                export.write_libsvm(blocks, y, draft.path / f"{split}.libsvm")
+    log.info("features: %s columns, %s values in %s", f"{len(vocabulary):,}", f"{values:,}", path)

@@ -1,0 +1,116 @@
+"""Stage 1: documents to lemmas, in a local index and, if there is one, on the cluster."""
+
+import getpass
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from es_features.analysis.analyzer import Analyzer
+from es_features.corpus.collect import collect, write_documents
+from es_features.corpus.fingerprint import fingerprint
+from es_features.errors import UserError, printable
+from es_features.job import Job
+from es_features.store import folder
+from es_features.store.index import DOCUMENTS, Index, LocalIndex, write_lemmas
+
+JOURNAL = ".es-features-lemmas.sqlite"
+INCOMING = ".es-features-source.parquet"
+log = logging.getLogger(__name__)
+
+
+def index(job: Job) -> None:
+    if job.source.index:
+        _index_source(job)
+    elif job.data.train:
+        _build(job, fingerprint(job.data), None)
+    else:
+        raise UserError("There is nothing to read. Pass --train FILE, or set data.train in a job.")
+    if job.cluster.enabled:
+        _publish(job)
+
+
+def index_key(job: Job, content: str) -> str:
+    reading = job.data.model_dump(exclude={"train", "test", "unlabeled", "max_document_chars"})
+    return folder.digest(content, reading, Analyzer(job.analysis).identity())
+
+
+def owner(job: Job) -> str:
+    """Tells this job's indexes on a shared cluster from those of other jobs."""
+    return folder.digest(getpass.getuser(), str(job.out.resolve()))
+
+
+@contextmanager
+def open_index(job: Job) -> Iterator[Index]:
+    if not job.cluster.enabled:
+        yield LocalIndex(job.out / "index")
+        return
+    from es_features.cluster.connection import Connection
+    from es_features.cluster.index import ClusterIndex
+
+    with Connection(job.cluster) as connection:
+        yield ClusterIndex(connection)
+
+
+def check_unchanged(section: str, wanted: Any, recorded: dict[str, Any], stage: str) -> None:
+    """A stage that builds on stored work must not silently ignore what the job asks of that."""
+    for name in sorted(wanted.model_fields_set & recorded.keys()):
+        if getattr(wanted, name) != recorded[name]:
+            raise UserError(
+                f"The job sets {section}.{name}={getattr(wanted, name)}, but the stored work has "
+                f"{recorded[name]}. Run `es-features {stage}` first."
+            )
+
+
+def _build(job: Job, content: str, documents: Path | None) -> None:
+    path, key = job.out / "index", index_key(job, content)
+    if folder.is_fresh(path, key):
+        log.info("index: fresh")
+        return
+    if job.cluster.enabled:
+        _probe(job)
+    analyzer = Analyzer(job.analysis, job.out / JOURNAL)
+    with folder.writing(path, "index", key) as draft:
+        if documents:
+            documents.rename(draft.path / DOCUMENTS)
+        else:
+            for line in collect(job.data, draft.path / DOCUMENTS).lines():
+                log.info("%s", printable(line))
+        draft.meta |= {"key": key, "analysis": analyzer.identity(), "text": job.data.text}
+        write_lemmas(draft, analyzer)
+    log.info("index: %s documents in %s", f"{sum(draft.meta['sizes'].values()):,}", path)
+
+
+def _probe(job: Job) -> None:
+    """Find a wrong address or password now, and not after an hour of lemmatizing."""
+    from es_features.cluster import generations
+    from es_features.cluster.connection import Connection
+
+    with Connection(job.cluster) as connection:
+        generations.live(connection)
+
+
+def _index_source(job: Job) -> None:
+    from es_features.cluster.connection import Connection
+    from es_features.cluster.source import read_source
+
+    if job.data.train or not job.cluster.enabled:
+        raise UserError("source.index needs a cluster (set ES_URL), and replaces data.train.")
+    documents = job.out / INCOMING
+    try:
+        with Connection(job.cluster) as connection:
+            write_documents(read_source(connection, job.source), documents)
+        _build(job, folder.checksum(documents), documents)
+    finally:
+        documents.unlink(missing_ok=True)
+
+
+def _publish(job: Job) -> None:
+    from es_features.cluster.connection import Connection
+    from es_features.cluster.publish import publish
+
+    local = LocalIndex(job.out / "index")
+    with Connection(job.cluster) as connection:
+        new = publish(connection, local.rows(), local.all_tokens, local.meta | {"job": owner(job)})
+    log.info("cluster: %s is %s", job.cluster.index, "live" if new else "fresh")

@@ -1,0 +1,35 @@
+"""Matrices and tables in the formats that other programs read."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import polars as pl
+from scipy.sparse import save_npz
+
+from es_features.matrix import Rows
+from es_features.resources import memory_budget
+
+
+def fits(n_values: int) -> bool:
+    """Whether matrices of this size can be exported whole, and loaded again with room to spare."""
+    return n_values * 8 < memory_budget() // 4
+
+
+def write_npz(rows: Rows, path: Path) -> None:
+    save_npz(path, rows.csr(), compressed=False)  # compressing would take longer than matching
+
+
+def write_parquet(table: pl.DataFrame, path: Path) -> None:
+    # With one chunk and one size of row group, the bytes do not depend on how it was built.
+    with path.open("wb") as file:
+        table.rechunk().write_parquet(file, compression="snappy", row_group_size=2**18)
+
+
+def write_libsvm(blocks: Iterable[Rows], y: list[int], path: Path) -> None:
+    from sklearn.datasets import dump_svmlight_file
+
+    done = 0
+    with path.open("wb") as file:
+        for block in blocks:
+            labels, done = y[done : done + len(block)], done + len(block)
+            dump_svmlight_file(block.csr().copy(), labels, file, zero_based=False)

@@ -1,0 +1,107 @@
+"""The local index: each document's original text, and its lemmas."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+
+from es_features.analysis.analyzer import Analyzer
+from es_features.analysis.tokens import Numbering, Tokens
+from es_features.matrix import are_indices, are_offsets
+from es_features.progress import progress
+from es_features.store.folder import Draft, Folder
+
+DOCUMENTS = "documents.parquet"  # id, split, label, group, text; ordered by split
+SPLITS = ("train", "test", "unlabeled")
+_BATCH_ROWS = 20_000
+
+
+class Index(Protocol):
+    """What later stages ask of an index, be it local or on a cluster."""
+
+    @property
+    def meta(self) -> dict[str, Any]: ...
+    def size(self, split: str) -> int: ...
+    def rows(self) -> pl.DataFrame: ...
+    def ids(self) -> Iterator[str]: ...
+    def tokens(self, split: str) -> Tokens: ...
+    def batches(self, split: str) -> Iterator[Tokens]: ...
+    def containing(
+        self, lemmas: list[str], slop: int
+    ) -> Iterator[tuple[Tokens, list[str | None]]]: ...
+
+
+def write_lemmas(draft: Draft, analyzer: Analyzer) -> None:
+    """Analyze the documents that are already in the draft, a batch at a time."""
+    documents = pl.scan_parquet(draft.path / DOCUMENTS, glob=False)
+    splits = documents.select("split").collect()["split"]
+    draft.meta["sizes"] = {split: int((splits == split).sum()) for split in SPLITS}
+    numbering, size = Numbering(), 0
+    draft.append("offsets", [0], np.int64)
+    with progress("Analyzing", len(splits)) as bar:
+        for tokens in analyzer.batches(_texts(documents, 0, len(splits))):
+            draft.append("ids", numbering.renumber(tokens), np.int32)
+            draft.append("offsets", tokens.offsets[1:] + size, np.int64)
+            size += len(tokens.ids)
+            bar.update(len(tokens))
+    draft.json("lemmas", numbering.lemmas)
+
+
+def _texts(documents: pl.LazyFrame, start: int, stop: int) -> Iterator[str]:
+    for at in range(start, stop, _BATCH_ROWS):
+        rows = documents.slice(at, min(_BATCH_ROWS, stop - at))
+        yield from rows.select("text").collect()["text"].to_list()
+
+
+class LocalIndex:
+    def __init__(self, path: Path) -> None:
+        self._folder = Folder(path, "index")
+        self.meta = self._folder.meta
+
+    def size(self, split: str) -> int:
+        return int(self.meta["sizes"][split])
+
+    def rows(self) -> pl.DataFrame:
+        """id, split, label, group and length of every document."""
+        return self.documents.drop("text").collect().with_columns(length=self.all_tokens.lengths)
+
+    def ids(self) -> Iterator[str]:
+        return iter(self.documents.select("id").collect()["id"])
+
+    def texts(self, split: str) -> Iterator[str]:
+        return _texts(self.documents, *self._bounds(split))
+
+    def tokens(self, split: str) -> Tokens:
+        return self.all_tokens.rows(*self._bounds(split))
+
+    def batches(self, split: str) -> Iterator[Tokens]:
+        yield self.tokens(split)  # memory-mapped, so any size will do
+
+    def containing(self, lemmas: list[str], slop: int) -> Iterator[tuple[Tokens, list[str | None]]]:
+        """Documents that may hold a skip-gram, with their labels. Here, that is all of them."""
+        labels = self.documents.select("label").collect()["label"].to_list()
+        for start in range(0, len(labels), _BATCH_ROWS):
+            stop = start + _BATCH_ROWS
+            yield self.all_tokens.rows(start, stop), labels[start:stop]
+
+    @cached_property
+    def all_tokens(self) -> Tokens:
+        folder = self._folder
+        ids, offsets = folder.array("ids", np.int32), folder.array("offsets", np.int64)
+        lemmas = folder.json("lemmas")
+        if not are_indices(ids, len(lemmas)):
+            raise folder.damaged("ids.int32")
+        if not are_offsets(offsets, len(ids)) or len(offsets) != self._bounds(SPLITS[-1])[1] + 1:
+            raise folder.damaged("offsets.int64")
+        return Tokens(ids, offsets, lemmas)
+
+    @property
+    def documents(self) -> pl.LazyFrame:
+        return pl.scan_parquet(self._folder.file(DOCUMENTS), glob=False)
+
+    def _bounds(self, split: str) -> tuple[int, int]:
+        start = sum(map(self.size, SPLITS[: SPLITS.index(split)]))
+        return start, start + self.size(split)

@@ -1,7 +1,7 @@
 """Compiled kernels, and the threads that run them."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
@@ -24,22 +24,33 @@ def kernel(function: F) -> F:
 
 def formula(function: F) -> F:
     """Keep a function plain Python, yet callable from kernels, so that it is written once."""
-    return cast(F, register_jitable(error_model="numpy")(function))
+    return cast(F, register_jitable(error_model="numpy", forceinline=True)(function))
 
 
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
+def _bare(_: Any, array: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.make_array(array)(context, builder, args[0]).data
+
+    return (numba.types.CPointer(array.dtype)(array), emit) if array.layout == "C" else None
+
+
+#: A pointer to the items of an array that stays in use. Indexing it skips the test for a negative
+#: index and the counting of references, which in the hottest loops cost more than the work.
+bare: Callable[[Any], Any] = intrinsic(_bare)
+
+
+def _prefetch(_: Any, pointer: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        address = builder.bitcast(builder.gep(args[0], [args[1]]), cgutils.voidptr_t)
         flags = [cgutils.int32_t(flag) for flag in (0, 3, 1)]  # read, keep close, data
         shape = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
         call = builder.module.declare_intrinsic("llvm.prefetch", [address.type], shape)
         builder.call(call, [address, *flags])
 
-    return numba.void(array, numba.intp), emit
+    return numba.void(pointer, numba.intp), emit
 
 
-#: Start loading `array[index]`. Our kernels wait on memory far more than they compute.
+#: Start loading `pointer[index]`. Our kernels wait on memory far more than they compute.
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 
 
@@ -48,12 +59,17 @@ def thread_count() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)
 
 
-def in_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """`map` on all cores, in order, with only a few results waiting at any time."""
-    if len(items) == 1:
-        yield function(items[0])
+def in_threads(
+    function: Callable[[T], R], items: Iterable[T], threads: int = 0, *, wait: bool = True
+) -> Iterator[R]:
+    """`map` on all cores, in order, with only a few results waiting at any time.
+
+    Without `wait`, an error is raised at once, while other calls may still be running.
+    """
+    if isinstance(items, Sized) and len(items) == 1:
+        yield from map(function, items)
         return
-    threads = thread_count()
+    threads = threads or thread_count()
     waiting: deque[Future[R]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:
@@ -64,7 +80,7 @@ def in_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         while waiting:
             yield waiting.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait, cancel_futures=True)
 
 
 def run_all(function: Callable[[T], R], items: Iterable[T]) -> list[R]:

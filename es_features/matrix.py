@@ -1,11 +1,11 @@
 """Sparse rows, as the three arrays of a CSR matrix."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -110,19 +110,24 @@ def are_indices(indices: Ints, size: int) -> bool:
     return not len(indices) or bool(indices.view(np.uint32).max() < size)
 
 
-def stack(blocks: list[Rows], n_columns: int) -> Rows:
-    """Join blocks of rows on all cores, emptying the list so that memory never doubles."""
-    starts = np.cumsum([0, *(len(block.data) for block in blocks)])
-    ends = (block.indptr[1:] + start for block, start in zip(blocks, starts, strict=False))
-    indptr = np.concatenate([[0], *ends]).astype(np.int64)
-    data, indices = np.empty(starts[-1], np.float32), np.empty(starts[-1], np.int32)
-    waiting = dict(enumerate(blocks))
-    blocks.clear()
-
-    def move(i: int) -> None:
-        block = waiting.pop(i)
-        data[starts[i] : starts[i + 1]] = block.data
-        indices[starts[i] : starts[i + 1]] = block.indices
-
-    run_all(move, waiting)
+def stack(blocks: Iterable[Rows], n_rows: int, n_columns: int) -> Rows:
+    """Join blocks as they come. Touching new memory is slow, so each value is copied only once."""
+    data, indices = np.empty(0, np.float32), np.empty(0, np.int32)
+    indptr, row = np.zeros(n_rows + 1, np.int64), 0
+    for block in blocks:
+        start, stop = indptr[row], indptr[row] + len(block.data)
+        indptr[row + 1 : row + 1 + len(block)] = start + block.indptr[1:]
+        row += len(block)
+        if stop > len(data):  # a generous guess, since room that stays untouched costs nothing
+            room = max(2 * stop, min(2 * stop * n_rows // row, memory_budget() // 8))
+            data, indices = _regrown(data[:start], room), _regrown(indices[:start], room)
+        data[start:stop], indices[start:stop] = block.data, block.indices
+    data.resize(indptr[-1], refcheck=False)
+    indices.resize(indptr[-1], refcheck=False)
     return Rows(data, indices, indptr, n_columns)
+
+
+def _regrown(array: Any, room: int) -> Any:
+    grown = np.empty(room, array.dtype)
+    grown[: len(array)] = array
+    return grown

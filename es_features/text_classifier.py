@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from es_features.arrays import Floats
 from es_features.errors import UserError
-from es_features.matrix import stack
 from es_features.models import auto
 from es_features.models.model import SkipGramModel
 from es_features.models.settings import ModelSettings
@@ -66,7 +65,7 @@ class SkipGramClassifier(ClassifierMixin, TextEstimator):  # type: ignore[misc]
             raise UserError(f"Training needs two classes, and got {classes.tolist()}.")
         analyzer, tokens, vocabulary, _ = self._mine(X)
         check_consistent_length(tokens.lengths, y, groups)
-        rows = stack(list(Scanner(vocabulary).blocks(tokens)), len(vocabulary))
+        rows = Scanner(vocabulary).rows(tokens)
         together = None if groups is None else np.unique(groups, return_inverse=True)[1]
         weights, self.validation_ = auto.fit(rows, vocabulary, numbers, together, budget, None)
         self.classes_ = classes

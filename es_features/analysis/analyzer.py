@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from importlib.metadata import version
-from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,7 +33,7 @@ class Analyzer:
         self._journal = journal
         self._raw = settings.analyzer != "whitespace"
         self._kinds = chunks.PUNCTUATION if self._raw else chunks.SPACES_ONLY
-        self._cache: dict[str, tuple[str, ...]] = {}
+        self._cache: dict[str, str] = {}
 
     @classmethod
     def recorded(cls, identity: dict[str, Any]) -> Self:
@@ -103,7 +102,7 @@ class Analyzer:
         return [
             Span(lemma, at + start, at + end)
             for chunk, at in zip(cut.ids.tolist(), cut.places(text), strict=True)
-            for lemma, (start, end) in zip(lemmas[chunk], places[chunk], strict=True)
+            for lemma, (start, end) in zip(lemmas[chunk].split(), places[chunk], strict=True)
         ]
 
     def _analyze(self, texts: Sequence[str]) -> Tokens:
@@ -114,9 +113,9 @@ class Analyzer:
             return Tokens.from_lists(stanza_context.lemmas(texts, language, self._journal))
         cut = chunks.cut(texts, self._kinds)
         lemmas = self._lemmas(cut.distinct)
-        flat = list(chain.from_iterable(lemmas))
+        flat = " ".join(lemmas).split()
         numbering = Numbering()
-        bounds = np.cumsum([0, *map(len, lemmas)])
+        bounds = np.cumsum([0, *[found.count(" ") + bool(found) for found in lemmas]])
         ids, offsets = chunks.expand(cut.ids, cut.offsets, bounds, numbering.ids(flat))
         return Tokens(ids, offsets, numbering.lemmas)
 
@@ -125,25 +124,23 @@ class Analyzer:
             return [span[1:] for span in words.word_spans(chunk, self.settings.language)]
         return [match.span() for match in re.finditer(r"\S+", chunk)]
 
-    def _lemmas(self, distinct: list[str]) -> list[tuple[str, ...]]:
-        """The lemmas of each chunk."""
+    def _lemmas(self, distinct: list[str]) -> list[str]:
+        """The lemmas of each chunk, joined by spaces: lists would keep the collector busy."""
         if len(self._cache) > _CACHE_CHUNKS:
             self._cache = {}
         cache = self._cache  # another thread may replace the attribute
         if new := [chunk for chunk in distinct if chunk not in cache]:
             language = self.settings.language
-            split = [words.words(chunk, language) if self._raw else chunk.split() for chunk in new]
-            forms = list(dict.fromkeys(chain.from_iterable(split)))
+            split = [words.words(chunk, language) for chunk in new] if self._raw else new
+            forms = list(dict.fromkeys(" ".join(split).split()))
             words.check_lengths(forms)
             lemma_of = dict(zip(forms, forms, strict=True))
             if self._raw:
                 forms = [form for form in forms if form.isalpha() and len(form) <= _LONGEST_WORD]
-                lemma_of.update(
-                    zip(forms, map(words.tidy, self._lemmatize(forms), forms), strict=True)
-                )
-            cache.update(
-                zip(new, [tuple(map(lemma_of.__getitem__, s)) for s in split], strict=True)
-            )
+                lemmas = map(words.tidy, self._lemmatize(forms), forms)
+                lemma_of.update(zip(forms, lemmas, strict=True))
+            for chunk, found in zip(new, split, strict=True):
+                cache[chunk] = lemma_of.get(found) or " ".join([lemma_of[w] for w in found.split()])
         return list(map(cache.__getitem__, distinct))
 
     @cached_property
@@ -157,7 +154,7 @@ class Analyzer:
 
 
 def _dictionary(language: str) -> Lemmatize:
-    from simplemma.strategies import DefaultStrategy
+    from simplemma.strategies import DictionaryLookupStrategy
     from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
 
     if language in ("zh", "ja", "ko", "th", "vi", "none"):
@@ -167,5 +164,5 @@ def _dictionary(language: str) -> Lemmatize:
             f"The lookup analyzer has no dictionary for analysis.language={language!r}. Use "
             f"'none' to keep words as they are, or one of: {' '.join(sorted(SUPPORTED_LANGUAGES))}."
         )
-    strategy = DefaultStrategy()
+    strategy = DictionaryLookupStrategy()
     return lambda forms: [strategy.get_lemma(form, language) or form for form in forms]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from es_features.arrays import Ints
-from es_features.compiled import formula, kernel
+from es_features.compiled import bare, formula, kernel, prefetch
 
 _PART, _SPACE, _ALONE = range(3)  # what a byte is: part of a chunk, between chunks, or a chunk
 _LT, _GT, _SLASH, _BANG, _EQUALS, _BLANK = b"<>/!= "
@@ -45,10 +45,16 @@ def cut(texts: Sequence[str], kinds: Ints) -> Chunks:
     encoded = [encode(text) for text in texts]
     bounds = np.cumsum([0, *map(len, encoded)])
     data = np.frombuffer(b"".join(encoded), np.uint8)
-    ids, starts = np.empty(len(data), np.int32), np.empty(len(data), np.int64)
+    starts, ends, codes = np.empty((3, len(data)), np.int64)
     offsets = np.zeros(len(texts) + 1, np.int64)
-    distinct = _cut(data, bounds, kinds, ids, starts, offsets).tobytes().decode().split(" ")
-    return Chunks(ids[: offsets[-1]], offsets, distinct[:-1], starts[: offsets[-1]])
+    _cut(data, bounds, kinds, starts, ends, codes, offsets)
+    ids, distinct = np.empty(offsets[-1], np.int32), np.empty(2 * len(data), np.uint8)
+    slots = 2 ** max(12, int(offsets[-1] // 32).bit_length())
+    while (size := _number(data, starts, ends, codes, slots, ids, distinct)) < 0:
+        slots *= 4
+    return Chunks(
+        ids, offsets, distinct[:size].tobytes().decode().split(" ")[:-1], starts[: len(ids)]
+    )
 
 
 @formula
@@ -69,62 +75,76 @@ def _tag_end(data: Ints, start: int, stop: int) -> int:
 
 
 @kernel
-def _cut(data: Ints, bounds: Ints, kinds: Ints, ids: Ints, starts: Ints, offsets: Ints) -> Ints:
-    """Fill `ids`, `starts` and `offsets`. Returns the distinct chunks, each ending in a space."""
-    distinct = np.empty(2 * len(data), np.uint8)
-    places = np.zeros(len(data) + 1, np.int64)  # of each distinct chunk in `distinct`
-    codes = np.empty(len(data), np.int64)
-    table: Ints = np.zeros(1024, np.int32)  # ids plus one
-    size = found = 0
+def _cut(
+    data: Ints, bounds: Ints, kinds: Ints, starts: Ints, ends: Ints, codes: Ints, offsets: Ints
+) -> None:
+    """Find each chunk's bounds, and its code: its last bytes, mixed with any before those."""
+    data, kinds, starts, ends, codes = (
+        bare(data),
+        bare(kinds),
+        bare(starts),
+        bare(ends),
+        bare(codes),
+    )
+    found = 0
     for text in range(len(bounds) - 1):
-        end, stop = bounds[text], bounds[text + 1]
-        while end < stop:
-            start, kind = end, kinds[data[end]]
-            end += 1
-            if kind == _SPACE:
-                continue
-            if kind == _ALONE and data[start] == _LT and _tag_end(data, start, stop) > start:
-                end = _tag_end(data, start, stop)
-                continue
-            code = (data[start] + 1) * 0x2545F4914F6CDD1D
-            while kind == _PART and end < stop and kinds[data[end]] == _PART:
-                code = (code + data[end] + 1) * 0x2545F4914F6CDD1D
-                end += 1
-            slot = (code >> 32) & (len(table) - 1)
-            while table[slot]:
-                known = table[slot] - 1
-                place = places[known]
-                same = codes[known] == code and places[known + 1] - place == end - start + 1
-                for i in range(end - start if same else 0):
-                    same &= distinct[place + i] == data[start + i]
-                if same:
-                    break
-                slot = (slot + 1) & (len(table) - 1)
-            if not table[slot]:
-                for i in range(end - start):
-                    distinct[places[size] + i] = data[start + i]
-                distinct[places[size] + end - start] = _BLANK
-                places[size + 1] = places[size] + end - start + 1
-                codes[size] = code
-                size += 1
-                table[slot] = size
-            ids[found], starts[found] = table[slot] - 1, start
+        at, stop = bounds[text], bounds[text + 1]
+        start, code, before = at, 0, _SPACE
+        while at < stop:
+            kind, step = np.int64(kinds[data[at]]), 1
+            if data[at] == _LT and kind == _ALONE and _tag_end(data, at, stop) > at:
+                kind, step = _SPACE, _tag_end(data, at, stop) - at
+            # With no branch on the length of a word, which no processor can predict.
+            starts[found], ends[found], codes[found] = start, at, code
+            continues = -np.int64(kind | before == _PART)
+            found += (before != _SPACE) & ~continues
+            start = start & continues | at & ~continues
+            code &= continues
+            code = (code << 8 | data[at]) ^ (code >> 56) * 0x9E3779B1
+            at, before = at + step, kind
+        if before != _SPACE:
+            starts[found], ends[found], codes[found] = start, at, code
             found += 1
-            if 3 * size > len(table):
-                table = _regrown(codes, size, 4 * len(table))
         offsets[text + 1] = found
-    return distinct[: places[size]]
+
+
+@kernel
+def _number(
+    data: Ints, starts: Ints, ends: Ints, codes: Ints, slots: int, ids: Ints, distinct: Ints
+) -> int:
+    """Fill `ids`, and `distinct` with each new chunk and a space. Returns the bytes used there.
+
+    Gives up, with -1, when half of the hash table's `slots` are full.
+    """
+    table = np.zeros((slots, 4), np.int64)  # code, length, id and place in `distinct`
+    count = used = 0
+    for i in range(len(ids)):
+        prefetch(bare(table), 4 * _home(codes[min(i + 12, len(ids) - 1)], slots))
+        start, length, slot = starts[i], ends[i] - starts[i], _home(codes[i], slots)
+        while table[slot, 1]:
+            same = (table[slot, 0] == codes[i]) & (table[slot, 1] == length)
+            if same and length > 8:  # a shorter chunk is its own code
+                for k in range(length):
+                    same &= distinct[table[slot, 3] + k] == data[start + k]
+            if same:
+                break
+            slot = (slot + 1) & (slots - 1)
+        if not table[slot, 1]:
+            if 2 * count > slots:
+                return -1
+            table[slot, 0], table[slot, 1] = codes[i], length
+            table[slot, 2], table[slot, 3] = count, used
+            for k in range(length):
+                distinct[used + k] = data[start + k]
+            distinct[used + length] = _BLANK
+            count, used = count + 1, used + length + 1
+        ids[i] = table[slot, 2]
+    return used
 
 
 @formula
-def _regrown(codes: Ints, size: int, slots: int) -> Ints:
-    table = np.zeros(slots, np.int32)
-    for known in range(size):
-        slot = (codes[known] >> 32) & (slots - 1)
-        while table[slot]:
-            slot = (slot + 1) & (slots - 1)
-        table[slot] = known + 1
-    return table
+def _home(code: int, slots: int) -> int:
+    return ((code ^ code >> 29) * 0x2545F4914F6CDD1D >> 32) & (slots - 1)
 
 
 @kernel

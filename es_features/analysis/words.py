@@ -32,6 +32,8 @@ _BARE_NEGATIONS = {f"{stem}nt" for stem in _STEMS.split()} | {"cannot"}
 
 def clean(text: str) -> str:
     """Decode entities, and normalize all but letter case."""
+    if text.isascii() and text.isprintable() and "&" not in text:
+        return text
     text = html.unescape(_LONG_ENTITY.sub("&amp;", text)).translate(_APOSTROPHES)
     return _BLANK.sub(" ", unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)))
 
@@ -59,11 +61,12 @@ def word_spans(chunk: str, language: str) -> list[Span]:
     return [Span(word, source[start][0], source[end - 1][1]) for word, start, end in spans]
 
 
-def words(chunk: str, language: str) -> list[str]:
+def words(chunk: str, language: str) -> str:
+    """The same words, joined by spaces."""
     lower = chunk.lower()
     if chunk.isascii() and chunk.isalnum() and lower not in _BARE_NEGATIONS:  # nine in ten
-        return [lower]
-    return [span.lemma for span in word_spans(chunk, language)]
+        return lower
+    return " ".join([span.lemma for span in word_spans(chunk, language)])
 
 
 def check_lengths(tokens: list[str]) -> None:

@@ -8,9 +8,7 @@ import ssl
 import threading
 import time
 from base64 import b64encode
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
@@ -21,6 +19,7 @@ from elasticsearch import Elasticsearch
 
 from es_features.cluster.failures import Transient, failure, incomplete, parse
 from es_features.cluster.settings import ClusterSettings
+from es_features.compiled import in_threads
 from es_features.errors import UserError
 
 T = TypeVar("T")
@@ -147,17 +146,8 @@ class Connection:
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """`map`, in order, on `cluster.concurrency` connections."""
-        waiting: deque[Future[R]] = deque()
-        pool = ThreadPoolExecutor(self.settings.concurrency)
-        try:
-            for item in items:
-                waiting.append(pool.submit(function, item))
-                if len(waiting) > 4 * self.settings.concurrency:
-                    yield waiting.popleft().result()
-            while waiting:
-                yield waiting.popleft().result()
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)  # closing ends those that back off
+        # Closing the connection ends the calls that are still backing off.
+        return in_threads(function, items, self.settings.concurrency, wait=False)
 
     def _give_up(self, state: tenacity.RetryCallState) -> bool:
         elapsed = state.seconds_since_start or 0

@@ -51,6 +51,10 @@ class ClusterIndex:
         frames = (pl.DataFrame([hit["_source"] for hit in hits], ROWS) for hits in pages)
         return pl.concat([ROWS.to_frame(), *frames])
 
+    def ids(self) -> Iterator[str]:
+        pages = self._read(self.all_rows, {"_source": ["id"]}, queries.PAGE)
+        return (hit["_source"]["id"] for hits in pages for hit in hits)
+
     def lengths(self, rows: range) -> Ints:
         # As a sort value, the length comes without the server opening the document.
         body = {"stored_fields": "_none_", "sort": ["row", "length"]}

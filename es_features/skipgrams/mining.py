@@ -12,7 +12,7 @@ import numpy as np
 
 from es_features.analysis.tokens import Tokens
 from es_features.arrays import Ints
-from es_features.compiled import formula, in_threads, kernel, prefetch, thread_count
+from es_features.compiled import bare, formula, in_threads, kernel, prefetch, thread_count
 from es_features.errors import UserError
 from es_features.progress import progress
 from es_features.resources import require_memory
@@ -26,6 +26,7 @@ _PART_TOKENS = 2**22  # first-lemma occurrences in one part, unless one lemma al
 _COLUMN_BYTES = 200  # at the peak of any later stage: its name, hash slots and solver state
 # A lemma's tally. From _GAPS on, it counts documents by their tightest match.
 _LAST_DOCUMENT, _TIGHTEST, _COUNT, _GAPS = range(4)
+_FIELDS = 8
 
 
 class _Level(NamedTuple):
@@ -68,15 +69,26 @@ def mine(
         occurrences = np.empty(reached[high] - reached[low] + 1, np.int64)
         _find(tokens.ids, tokens.offsets, (rank >= low) & (rank < high), occurrences)
         runs = np.array([[0, len(occurrences) - 1]])
-        levels = []
+        levels, tallies = [], np.zeros(len(order) * _FIELDS, np.int32)
         for n in range(1, max_n + 1):
             slop = max_slop if n > 1 else 0
-            most = int((runs[:, 1] - runs[:, 0]).sum()) * (slop + 1)
+            steps = (runs[:, 1] - runs[:, 0]) * (slop + 1)
+            most = int(steps.sum())
             require_memory(thread_count() * most * 16, f"Mining grams of {n} lemmas", SHRINK)
             grams = np.empty((most // needed + 1, 5 + slop), np.int64)
-            extended = np.empty(most if n < max_n else 0, np.int64)
+            extended = np.empty(most + 1 if n < max_n else 0, np.int64)
+            work = np.empty((4, max(steps.max(initial=0), len(order)) + 1), np.int64)
             found = _extend(
-                tokens.ids, tokens.offsets, rank, occurrences, runs, needed, grams, extended
+                tokens.ids,
+                tokens.offsets,
+                rank,
+                occurrences,
+                runs,
+                needed,
+                grams,
+                extended,
+                work,
+                tallies,
             )
             grams = grams[np.argsort(grams[:found, 0] << 32 | grams[:found, 1])]
             occurrences, runs = extended, np.ascontiguousarray(grams[:, 2:4])
@@ -176,64 +188,65 @@ def _extend(
     min_df: int,
     grams: Ints,
     extended: Ints,
+    work: Ints,
+    tallies: Ints,
 ) -> int:
     """Grow each gram, whose occurrences are one of the `runs`, by one lemma.
 
     Fills a row of `grams` for each frequent result: parent, lemma, its run in `extended`, and
     its documents by tightest gap. Returns their number. The last level has no `extended`.
     """
-    max_slop = grams.shape[1] - 5
-    longest = 0
-    for parent in range(len(runs)):
-        longest = max(longest, runs[parent, 1] - runs[parent, 0])
-    lemmas = np.empty(longest * (max_slop + 1), np.int32)
-    steps = np.empty(longest * (max_slop + 1), np.int64)
-    seen = np.empty(len(rank) + 1, np.int32)
-    tally = np.zeros((len(rank), 8), np.int32)
-    place = np.empty(len(rank), np.int64)
+    max_slop, end = grams.shape[1] - 5, len(occurrences) - 1
+    ids, offsets, rank, occurrences = bare(ids), bare(offsets), bare(rank), bare(occurrences)
+    lemmas, steps, seen, place = bare(work[0]), bare(work[1]), bare(work[2]), bare(work[3])
+    tally, out = bare(tallies), bare(extended)
     found = filled = 0
     for parent in range(len(runs)):
         n_steps = n_seen = 0
         for i in range(runs[parent, 0], runs[parent, 1]):
-            ahead = occurrences[min(i + 12, len(occurrences) - 1)]
-            prefetch(ids, ahead >> _POSITION & _MAX_TOKENS)
+            prefetch(ids, occurrences[min(i + 16, end)] >> _POSITION & _MAX_TOKENS)
             document = occurrences[i] >> _DOCUMENT
             start = occurrences[i] >> _POSITION & _MAX_TOKENS
             gap = occurrences[i] & 7
             for position in range(start, min(start + 1 + max_slop - gap, offsets[document + 1])):
-                lemmas[n_steps] = rank[ids[position]]
+                lemmas[n_steps] = rank[ids[position]] if is_earliest(ids, start, position) else -1
                 steps[n_steps] = document << _DOCUMENT | (position + 1) << _POSITION | gap
-                n_steps += (lemmas[n_steps] >= 0) & is_earliest(ids, start, position)
-                gap += 1
+                n_steps, gap = n_steps + 1, gap + 1
+        size, n_steps = n_steps, 0
+        for i in range(size):  # apart from the loop above, whose loads would wait on these stores
+            lemma = lemmas[i]
+            lemmas[n_steps], steps[n_steps] = lemma, steps[i]
+            n_steps += lemma >= 0
         for i in range(n_steps):
-            lemma, document, gap = lemmas[i], (steps[i] >> _DOCUMENT) + 1, steps[i] & 7
-            seen[n_seen] = lemma
-            n_seen += tally[lemma, _COUNT] == 0
-            tally[lemma, _COUNT] += 1
-            again = tally[lemma, _LAST_DOCUMENT] == document
-            tally[lemma, _GAPS + tally[lemma, _TIGHTEST]] -= again
-            gap = min(gap, tally[lemma, _TIGHTEST]) if again else gap
-            tally[lemma, _GAPS + gap] += 1
-            tally[lemma, _LAST_DOCUMENT], tally[lemma, _TIGHTEST] = document, gap
+            at, document, gap = lemmas[i] * _FIELDS, (steps[i] >> _DOCUMENT) + 1, steps[i] & 7
+            seen[n_seen] = lemmas[i]
+            n_seen += tally[at + _COUNT] == 0
+            tally[at + _COUNT] += 1
+            if tally[at + _LAST_DOCUMENT] == document:
+                tally[at + _GAPS + tally[at + _TIGHTEST]] -= 1
+                gap = min(gap, tally[at + _TIGHTEST])
+            tally[at + _GAPS + gap] += 1
+            tally[at + _LAST_DOCUMENT], tally[at + _TIGHTEST] = document, gap
         before = found
         for i in range(n_seen):
-            lemma, df = seen[i], 0
-            for gap in range(max_slop + 1):
-                df += tally[lemma, _GAPS + gap]
+            lemma, at, df = seen[i], seen[i] * _FIELDS, 0
+            for field in range(_GAPS, _FIELDS):
+                df += tally[at + field]
             place[lemma] = -1
             if df >= min_df:
                 place[lemma] = filled
-                filled += tally[lemma, _COUNT]
+                filled += tally[at + _COUNT]
                 grams[found, 0], grams[found, 1] = parent, lemma
                 grams[found, 2], grams[found, 3] = place[lemma], filled
                 for gap in range(max_slop + 1):
-                    grams[found, 4 + gap] = tally[lemma, _GAPS + gap]
+                    grams[found, 4 + gap] = tally[at + _GAPS + gap]
                 found += 1
-            for field in range(8):
-                tally[lemma, field] = 0
+            for field in range(_FIELDS):
+                tally[at + field] = 0
         if len(extended) and found > before:
             for i in range(n_steps):
-                if place[lemmas[i]] >= 0:
-                    extended[place[lemmas[i]]] = steps[i]
-                    place[lemmas[i]] += 1
+                # Steps of rare grams land on the next free place, since a branch would cost more.
+                at = place[lemmas[i]]
+                out[at if at >= 0 else filled] = steps[i]
+                place[lemmas[i]] += at >= 0
     return found

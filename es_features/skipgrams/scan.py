@@ -11,7 +11,7 @@ from scipy.sparse import csr_matrix
 
 from es_features.analysis.tokens import Tokens
 from es_features.arrays import Floats, Ints
-from es_features.compiled import formula, in_threads, kernel, prefetch
+from es_features.compiled import bare, formula, in_threads, kernel, prefetch
 from es_features.matrix import Rows, stack
 from es_features.skipgrams.mining import is_earliest
 from es_features.skipgrams.score import apply_idf, match_weight, score
@@ -20,12 +20,13 @@ from es_features.skipgrams.vocabulary import Vocabulary
 
 T = TypeVar("T")
 
-# The tree is a hash table from (parent, lemma) to one integer, so that a step costs one cache
-# miss. From the low bits up: room for a match's gap, a bit for each slop that has a column, the
-# first of those columns, and the gram's number plus one (zero if nothing extends it).
+# The tree is a hash table from (parent, lemma) to one integer, in buckets of four keys and their
+# four values, so that a step costs one cache miss. A value holds, from the low bits up: room for
+# a match's gap, a bit for each slop that has a column, the first of those columns, and the gram's
+# number plus one (zero if nothing extends it).
 _SLOPS, _COLUMN, _GRAM = 3, 8, 36
 _HIT = (1 << _GRAM) - 1
-_BLOCK_TOKENS = 2**16
+_BLOCK_TOKENS = 2**15
 
 
 class Scanner:
@@ -46,7 +47,9 @@ class Scanner:
     def _tree(self) -> tuple[Ints, Ints, int]:
         """The hash table, where the columns of each n end, and the largest slop."""
         v = self.vocabulary
-        table = np.zeros(2 << (len(v.parent) * 3 // 2).bit_length(), np.int64)
+        size = 8 << (len(v.parent) * 2 // 5).bit_length()
+        table = np.zeros(size + 8, np.int64)
+        table = table[-table.ctypes.data % 64 // 8 :][:size]  # a bucket is one cache line
         _fill(v.parent, v.token, v.gram, v.slop, table)
         gram_ends = np.searchsorted(v.n, np.arange(1, v.max_n + 1, dtype=np.uint8), side="right")
         return table, np.searchsorted(v.gram, gram_ends.astype(np.int32)), v.max_slop
@@ -64,19 +67,21 @@ class Scanner:
         return self.map(tokens, lambda block: block)
 
     def matrix(self, tokens: Tokens) -> csr_matrix:
-        return stack(list(self.blocks(tokens)), len(self.vocabulary)).csr()
+        return self.rows(tokens).csr()
+
+    def rows(self, tokens: Tokens) -> Rows:
+        return stack(self.blocks(tokens), len(tokens), len(self.vocabulary))
 
     def _score(self, tokens: Tokens, numbers: Ints) -> Rows:
         max_n, max_slop = self.vocabulary.max_n, self.vocabulary.max_slop
         # The most grams that can start at one token. Memory that is never touched costs nothing.
         fan = math.comb(max_n + max_slop, max_slop + 1)
-        scratch = np.empty((5, int(tokens.lengths.max()) * fan + 32), np.int64)
+        scratch = np.empty((6, int(tokens.lengths.max()) * fan + 2048), np.int64)
         room = min(len(tokens.ids) * fan * (max_slop + 1), len(tokens) * len(self.vocabulary)) + 1
         data, indices = np.empty(room, np.float32), np.empty(room, np.int32)
         indptr = np.zeros(len(tokens) + 1, np.int64)
         _scan(numbers[tokens.ids], tokens.offsets, *self._tree, scratch, data, indices, indptr)
-        data.resize(indptr[-1], refcheck=False)
-        indices.resize(indptr[-1], refcheck=False)
+        data, indices = data[: indptr[-1]].copy(), indices[: indptr[-1]].copy()
         scores = Rows(data, indices, indptr, len(self.vocabulary))
         if self.weighting == "idf":  # in place, while the block is still in the cache
             apply_idf(*scores.arrays()[:2], self.vocabulary.idf, data)
@@ -97,16 +102,8 @@ def _key(parent_plus_one: int, lemma: int) -> int:
 
 
 @formula
-def _home(key: int, table: Ints) -> int:
-    return (key * 0x2545F4914F6CDD1D >> 32) & (len(table) - 2)
-
-
-@formula
-def _slot(key: int, table: Ints) -> int:
-    slot = _home(key, table)
-    while (table[slot] != key) & (table[slot] != 0):
-        slot = (slot + 2) & (len(table) - 1)
-    return slot
+def _home(key: int, size: int) -> int:
+    return (key * 0x2545F4914F6CDD1D >> 32) & (size - 8)
 
 
 @kernel
@@ -118,12 +115,15 @@ def _fill(parent: Ints, token: Ints, gram: Ints, slop: Ints, table: Ints) -> Non
     for above in parent:
         if above >= 0:
             values[above] |= (above + 1) << _GRAM
+    size, table = len(table), bare(table)
     for i in range(len(parent)):
         ahead = min(i + 16, len(parent) - 1)
-        prefetch(table, _home(_key(parent[ahead] + 1, token[ahead]), table))
+        prefetch(table, _home(_key(parent[ahead] + 1, token[ahead]), size))
         key = _key(parent[i] + 1, token[i])
-        slot = _slot(key, table)
-        table[slot], table[slot + 1] = key, values[i]
+        slot = _home(key, size)
+        while table[slot]:
+            slot = (slot + (5 if slot & 3 == 3 else 1)) & (size - 1)
+        table[slot], table[slot + 4] = key, values[i]
 
 
 @kernel
@@ -139,55 +139,63 @@ def _scan(
     indptr: Ints,
 ) -> None:
     """Fill the CSR arrays with the raw scores of each document."""
-    keys, steps, growing, hits, spare = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
-    counts = np.empty(2048, np.int64)
-    frequency = np.zeros(8)
+    keys, steps, growing = bare(scratch[0]), bare(scratch[1]), bare(scratch[2])
+    hits, spare, counts = bare(scratch[3]), bare(scratch[4]), bare(scratch[5])
+    size, table, ids, indices = len(table), bare(table), bare(ids), bare(indices)
+    out, ends, frequency = bare(data), bare(level_ends), np.zeros(8)
     filled = 0
     for row in range(len(offsets) - 1):
-        words = ids[offsets[row] : offsets[row + 1]]
-        for position in range(len(words)):
-            growing[position] = position << 3
-        n_growing, n_hits = len(words), 0
+        first, last = offsets[row], offsets[row + 1]
+        for position in range(first, last):
+            growing[position - first] = position << 3
+        n_growing, n_hits = last - first, 0
         # A whole level at once: its look-ups do not depend on each other, so their misses overlap.
         for level in range(len(level_ends)):
-            n_keys = 0
+            n_keys, slop = 0, max_slop if level else 0
             for i in range(n_growing):
                 start, gap = (growing[i] & _HIT) >> 3, growing[i] & 7
-                reach = 1 + max_slop - gap if level else 1
-                for position in range(start, min(start + reach, len(words))):
-                    keys[n_keys] = _key(growing[i] >> _GRAM, words[position])
+                for position in range(start, min(start + 1 + slop - gap, last)):
+                    keys[n_keys] = _key(growing[i] >> _GRAM, ids[position])
                     steps[n_keys] = (position + 1) << 3 | gap + position - start
-                    n_keys += (words[position] >= 0) & is_earliest(words, start, position)
-            n_growing = 0
-            for i in range(min(n_keys, 24)):
-                prefetch(table, _home(keys[i], table))
-            for i in range(n_keys):
-                prefetch(table, _home(keys[i + 24], table))
-                value = table[_slot(keys[i], table) + 1]
-                hits[n_hits] = value & _HIT | steps[i] & 7
-                n_hits += value & 255 != 0
-                growing[n_growing] = value & ~_HIT | steps[i]
-                n_growing += value >> _GRAM != 0
+                    n_keys += (ids[position] >= 0) & is_earliest(ids, start, position)
+            n_growing = onward = 0
+            while n_keys:  # a key whose bucket is full waits a round for the next one to load
+                # Apart from the next loop, whose stores would make each load wait for the last.
+                for i in range(n_keys):
+                    prefetch(table, (_home(keys[i + 32], size) + onward) & (size - 1))
+                    bucket, value = (_home(keys[i], size) + onward) & (size - 1), 0
+                    for slot in range(bucket, bucket + 4):  # all four: a branch would cost more
+                        value |= table[slot + 4] & -np.int64(table[slot] == keys[i])
+                    spare[i] = value | np.int64((value == 0) & (table[bucket + 3] != 0))
+                waiting = 0
+                for i in range(n_keys):
+                    key, step, value = keys[i], steps[i], spare[i]
+                    hits[n_hits] = value & _HIT | step & 7
+                    n_hits += value & 0xF8 != 0
+                    growing[n_growing] = value & ~_HIT | step
+                    n_growing += value >> _GRAM != 0
+                    keys[waiting], steps[waiting] = key, step
+                    waiting += value == 1
+                n_keys, onward = waiting, onward + 8
         ordered = _sort_by_column(hits, spare, n_hits, level_ends[-1], counts)
-        level = 0
+        ordered[n_hits], level = -1, 0
         for i in range(n_hits):
             hit = ordered[i]
             column = hit >> _COLUMN
-            while column >= level_ends[level]:
+            while column >= ends[level]:
                 level += 1
             frequency[hit & 7] += match_weight(level + 1, hit & 7)
-            if i + 1 == n_hits or ordered[i + 1] >> _COLUMN != column:
+            if ordered[i + 1] >> _COLUMN != column:
                 total = 0.0
                 for slop in range(max_slop + 1):
                     total += frequency[slop]
                     frequency[slop] = 0.0
                     is_column = hit >> (_SLOPS + slop) & 1
-                    data[filled], indices[filled] = total, column
+                    out[filled], indices[filled] = total, column
                     filled += is_column & (total > 0)
                     column += is_column
-        values = data[indptr[row] : filled]
-        for i in range(len(values)):
-            values[i] = score(values[i], np.float32(len(words)))
+        for i in range(indptr[row], filled):
+            out[i] = score(out[i], np.float32(last - first))
         indptr[row + 1] = filled
 
 

@@ -1,0 +1,66 @@
+"""Make any number of labeled, review-like documents whose vocabulary grows as real text's does.
+
+A document is a walk through the IMDB training reviews of one class. After each word, with
+probability one half, the walk jumps to another occurrence of that word. So phrases are real, and
+ever new ones form across the jumps. A rare word often gets a suffix from a heavy-tailed
+distribution, so that new words keep coming too. Lengths are drawn from the real ones.
+"""
+
+import numba
+import numpy as np
+import polars as pl
+import pyarrow.parquet as pq
+
+_BATCH = 10_000
+
+
+@numba.njit(cache=True)
+def _walk(ids, by_word, starts, size, rng):
+    walk, at = np.empty(size, np.int32), rng.integers(0, len(ids))
+    for i in range(size):
+        word = walk[i] = ids[at]
+        if rng.random() < 0.5:
+            at = by_word[starts[word] + int(rng.random() * (starts[word + 1] - starts[word]))]
+        at = (at + 1) % len(ids)
+    return walk
+
+
+def _generator(texts, rng):
+    words = texts.str.replace_all("<br />", " ").str.extract_all(r"[\w']+|[^\w\s]")
+    lengths, flat = words.list.len().to_numpy(), words.explode()
+    ids = (flat.rank("dense") - 1).to_numpy().astype(np.int32)
+    types, counts = flat.unique().sort(), np.bincount(ids)
+    index = np.argsort(ids, kind="stable"), np.append(0, counts.cumsum())
+
+    def generate(count, short):
+        sizes = rng.choice(lengths, count) // (12 if short else 1) + 1
+        walk = _walk(ids, *index, sizes.sum(), rng)
+        coined = np.flatnonzero((counts[walk] == 1) & (rng.random(len(walk)) < 0.5))
+        suffixes = pl.Series(rng.zipf(1.6, len(coined))).cast(pl.String)
+        tokens = types.gather(walk).scatter(coined, types.gather(walk[coined]) + suffixes)
+        table = pl.DataFrame({"row": np.repeat(np.arange(count), sizes), "word": tokens})
+        return table.group_by("row", maintain_order=True).agg(pl.col("word").str.join(" "))["word"]
+
+    return generate
+
+
+def write(data, path, count, short=False):
+    """Parquet with `text` and `label`. Short documents have about 23 tokens, the others 270."""
+    rng = np.random.default_rng(0)
+    real = pl.read_parquet(data / "imdb/train.parquet").sort("label", maintain_order=True)
+    classes = {
+        str(label): _generator(rows["text"], rng)
+        for (label,), rows in real.group_by("label", maintain_order=True)
+    }
+    schema = pl.DataFrame({"text": [""], "label": [""]}).to_arrow().schema
+    with pq.ParquetWriter(path, schema) as writer:
+        for start in range(0, count, _BATCH):
+            half = min(_BATCH, count - start) // 2
+            parts = [
+                pl.DataFrame({"text": make(half, short), "label": label})
+                for label, make in classes.items()
+            ]
+            writer.write_table(
+                pl.concat(parts).sample(fraction=1, shuffle=True, seed=start).to_arrow()
+            )
+    return path

@@ -27,7 +27,7 @@ def analyze(name, texts):
 
 
 def disagreement(name, texts):
-    """The share of `stanza-context`'s tokens for which `name` has another lemma, or other bounds."""
+    """The share of `stanza-context`'s tokens for which `name` has another lemma or span."""
     context, other = (Analyzer(AnalysisSettings(analyzer=n)) for n in ("stanza-context", name))
     other.analyze(texts)  # in bulk, so that the spans find every lemma cached
     pairs = [(set(context.spans(text)), set(other.spans(text))) for text in texts]

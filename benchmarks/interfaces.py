@@ -23,8 +23,9 @@ if sys.argv[1] == "run":
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.pipeline import make_pipeline
     from sklearn.svm import LinearSVC
-    model, cut = make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), LinearSVC()), len(table) * 4 // 5
-    model.fit(table["text"][:cut], table["label"][:cut]).score(table["text"][cut:], table["label"][cut:])
+    train, test = table[: len(table) * 4 // 5], table[len(table) * 4 // 5 :]
+    model = make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), LinearSVC())
+    model.fit(train["text"], train["label"]).score(test["text"], test["label"])
     pickle.dump(model, open(sys.argv[3], "wb"))
 else:
     print(*pickle.load(open(sys.argv[3], "rb")).predict(table["text"]), sep="\\n")

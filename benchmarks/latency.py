@@ -1,4 +1,4 @@
-"""A saved model on IMDB's test reviews: in batches beside scikit-learn, one by one, and over HTTP."""
+"""A saved model on IMDB's test reviews: in batches beside scikit-learn, singly, and by HTTP."""
 
 import http.client
 import json
@@ -66,9 +66,7 @@ def main():
         model.predict(["Loads the dictionary and the kernels."])
         if work == "batch":
             ours = timed(model.predict, texts)[0]
-            print(
-                f"{len(texts):,} reviews: {ours:.2f} s against {theirs:.2f} s, {theirs / ours:.1f}x"
-            )
+            print(f"All reviews: {ours:.2f} s against {theirs:.2f} s, {theirs / ours:.1f}x")
         else:
             each = [timed(model.predict, [text])[0] for text in texts[:2000]]
             print(f"One review: median {1000 * np.median(each):.2f} ms")

@@ -45,7 +45,7 @@ def main():
             lemmas = json.loads((out / "index/lemmas.json").read_text())
         values = sum(meta["values"].values())
         counts = (f"{count:,}" for count in (size, len(lemmas), meta["columns"], values))
-        each = f"{1e9 * sum(times[:2]) / values:.0f} to features, {1e9 * sum(times) / values:.0f} in all"
+        each = f"{1e9 * sum(times[:2]) / values:.0f} ({1e9 * sum(times) / values:.0f} with train)"
         row(*counts, *(f"{seconds:.0f} s" for seconds in times), each, f"{max(peaks):.1f} GB")
 
 

@@ -1,6 +1,6 @@
 """Bulk span_near against one search per column, on IMDB at n=5 and slop 2.
 
-    python benchmarks/span_near.py DATA URL [--full]
+    python -m benchmarks.span_near DATA URL [--full]
 
 DATA holds imdb/train.parquet and imdb/test.parquet. The index is kept for the next run.
 """
@@ -115,7 +115,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("url")
-    parser.add_argument("--full", action="store_true", help="match every column, in bulk only")
+    parser.add_argument("--full", action="store_true", help="match every column in bulk")
     parser.add_argument("--columns", type=int, default=30_000, help="roughly how many to sample")
     parser.add_argument("--connections", type=int, default=4)
     parser.add_argument("--reviews", type=int, help="use only so many of each split")
@@ -131,8 +131,8 @@ def main():
         vocabulary = mine(tokens.rows(0, index.size("train")), 5, 2, 5, True)
         share = options.columns / len(vocabulary)
         bulk(index, sample(vocabulary, 2 * share, seed=1))  # warms the server, on other columns
+        one_search_per_column(index, sample(vocabulary, share / 5, seed=2))
         if not options.full:
-            one_search_per_column(index, sample(vocabulary, share / 5, seed=2))
             vocabulary = sample(vocabulary, share, seed=0)
 
         with measured(connection) as ours:
@@ -144,11 +144,15 @@ def main():
         assert np.array_equal(matrix.indices, expected.indices)
         print(f"largest difference from scan: {np.abs(matrix.data - expected.data).max():.1e}")
 
-        if not options.full:
-            with measured(connection) as theirs:
-                assert one_search_per_column(index, vocabulary) == matrix.nnz
-            print(f"one search per column: {theirs}")
-            print(f"ratio: {theirs.seconds / ours.seconds:.1f}x")
+        asked, part = vocabulary, 1.0
+        if options.full:  # all of them would take hours
+            columns = np.random.default_rng(0).choice(len(asked), options.columns, replace=False)
+            asked, part = asked.select(np.sort(columns)), options.columns / len(asked)
+        with measured(connection) as theirs:
+            hits = one_search_per_column(index, asked)
+        assert hits == scan_matrix(asked, tokens).nnz
+        print(f"one search per column, for {len(asked):,} of them: {theirs}")
+        print(f"ratio: {theirs.seconds / part / ours.seconds:.1f}x")
 
 
 if __name__ == "__main__":

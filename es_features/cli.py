@@ -1,6 +1,8 @@
 """The `es-features` command. Results go to stdout, and everything else to stderr."""
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -65,6 +67,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: list[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    # The libraries that load next make many objects and no garbage: spare the collector's visits.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("es_features")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)

@@ -18,7 +18,7 @@ R = TypeVar("R")
 def kernel(function: F) -> F:
     """Compile on first use, keep the result on disk, and run without the GIL."""
     # Reordered sums let loops vectorize. Results still repeat exactly on one machine.
-    options = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+    options = {"fastmath": {"reassoc", "contract", "nsz", "nnan"}, "error_model": "numpy"}
     return cast(F, numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **options)(function))
 
 
@@ -66,10 +66,10 @@ def in_threads(
 
     Without `wait`, an error is raised at once, while other calls may still be running.
     """
-    if isinstance(items, Sized) and len(items) == 1:
+    threads = threads or thread_count()
+    if threads == 1 or (isinstance(items, Sized) and len(items) == 1):
         yield from map(function, items)
         return
-    threads = threads or thread_count()
     waiting: deque[Future[R]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:

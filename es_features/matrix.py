@@ -11,10 +11,10 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from es_features.arrays import Flags, Floats, Ints
-from es_features.compiled import in_threads, run_all
+from es_features.compiled import in_threads, kernel, run_all
 from es_features.resources import memory_budget
 
-_BLOCK_VALUES = 2**22
+_BLOCK_VALUES = 2**20
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,18 @@ class Rows:
         indices = np.concatenate([self.indices[part] for part in parts])
         return Rows(data, indices, np.cumsum(np.append(0, stops - starts)), self.n_columns)
 
+    def columns(self, chosen: Ints) -> "Rows":
+        """A copy of these columns, which must be in ascending order."""
+        wanted, number = np.zeros(self.n_columns, bool), np.zeros(self.n_columns, np.int32)
+        wanted[chosen], number[chosen] = True, np.arange(len(chosen))
+
+        def narrow(block: Rows) -> Rows:
+            places, indptr = _keep(*block.arrays()[1:], wanted)
+            return Rows(block.data[places], number[block.indices[places]], indptr, len(chosen))
+
+        blocks = in_threads(narrow, list(self.blocks()))
+        return stack(blocks, len(self), len(chosen), self.data.dtype)
+
     def blocks(self) -> Iterator["Rows"]:
         """Runs of rows, each small enough to copy."""
         marks = np.arange(_BLOCK_VALUES, len(self.data), _BLOCK_VALUES)
@@ -100,6 +112,21 @@ class Rows:
         )
 
 
+@kernel
+def _keep(indices: Ints, indptr: Ints, wanted: Flags) -> tuple[Ints, Ints]:
+    places, ends = np.empty(len(indices) + 1, np.int32), np.zeros(len(indptr), np.int64)
+    flags = np.empty(len(indices), np.bool_)
+    for i in range(len(indices)):
+        flags[i] = wanted[indices[i]]
+    kept = 0
+    for row in range(len(indptr) - 1):
+        for i in range(indptr[row], indptr[row + 1]):
+            places[kept] = i
+            kept += flags[i]
+        ends[row + 1] = kept
+    return places[:kept], ends
+
+
 def are_offsets(offsets: Ints, size: int) -> bool:
     ends = len(offsets) > 0 and offsets[0] == 0 and offsets[-1] == size
     return bool(ends and (offsets[1:] >= offsets[:-1]).all())
@@ -110,9 +137,9 @@ def are_indices(indices: Ints, size: int) -> bool:
     return not len(indices) or bool(indices.view(np.uint32).max() < size)
 
 
-def stack(blocks: Iterable[Rows], n_rows: int, n_columns: int) -> Rows:
+def stack(blocks: Iterable[Rows], n_rows: int, n_columns: int, dtype: Any = np.float32) -> Rows:
     """Join blocks as they come. Touching new memory is slow, so each value is copied only once."""
-    data, indices = np.empty(0, np.float32), np.empty(0, np.int32)
+    data, indices = np.empty(0, dtype), np.empty(0, np.int32)
     indptr, row = np.zeros(n_rows + 1, np.int64), 0
     for block in blocks:
         start, stop = indptr[row], indptr[row] + len(block.data)

@@ -22,8 +22,8 @@ class ClusterSettings(Section):
     shards: int | None = Field(None, ge=1)  # None leaves it to the cluster
     replicas: int | None = Field(None, ge=0)
     concurrency: int = Field(2, ge=1, le=64)
-    queries_per_second: float = Field(1000, gt=0)
-    timeout: float = Field(60, gt=0, allow_inf_nan=False)
+    queries_per_second: float = Field(1000, gt=0, allow_inf_nan=True)
+    timeout: float = Field(60, gt=0)
 
     @property
     def enabled(self) -> bool:

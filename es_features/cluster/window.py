@@ -19,7 +19,7 @@ from es_features.skipgrams.scan import scan_matrix
 from es_features.skipgrams.score import match_weight, score
 
 SAMPLE = 100  # documents whose every value is worked out again locally
-FILTER_ROWS = 1_000  # a longer filter costs the server more than it saves
+FILTER_ROWS = 4_000  # a longer filter costs the server more than it saves
 BATCH_HITS = 200_000
 
 

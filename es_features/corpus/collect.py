@@ -168,7 +168,7 @@ def write_documents(frames: Iterable[pl.DataFrame], path: Path) -> None:
     with pq.ParquetWriter(
         path, schema, compression="snappy", use_dictionary=small, write_statistics=small
     ) as writer:
-        waiting = schema.empty_table()
+        waiting = pa.Table.from_batches([], schema)  # `empty_table` would import pandas
         for frame in frames:
             waiting = pa.concat_tables([waiting, frame.to_arrow().cast(schema)])
             while len(waiting) >= BATCH_ROWS:

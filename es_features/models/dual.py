@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from es_features.arrays import Floats, Ints
-from es_features.compiled import formula, kernel
+from es_features.compiled import bare, formula, kernel
 from es_features.models.objective import Problem, Solution, loss, shrink, slack
 from es_features.models.products import combine, times
 
@@ -26,10 +26,13 @@ def solve(problem: Problem, tol: float, max_iter: int, slopes: Floats | None = N
     slopes = np.zeros(len(rows)) if slopes is None else slopes
     if (pull := problem.signs * problem.costs * slopes).any():
         total[:-1], total[-1] = combine(rows, pull), problem.constant * pull.sum()
+    gathered = np.empty(np.diff(rows.indptr).max(), total.dtype)
     order = np.flatnonzero(problem.costs)
     shuffle = np.random.default_rng(0).shuffle
     gaps: list[float] = []
-    penalty = 0.0
+    # Columns held at zero do not resist a step, so leaving them out of its length takes a third
+    # of the passes. That can overshoot, though, so it ends with the first sign of trouble.
+    penalty, bold = 0.0, True
     while True:
         shuffle(order)
         # What a pass sees on its way is a free, slightly pessimistic estimate of the gap.
@@ -40,13 +43,16 @@ def solve(problem: Problem, tol: float, max_iter: int, slopes: Floats | None = N
             problem.costs,
             problem.logistic,
             total.dtype.type(l1),
+            total.dtype.type(l1 if bold else 0),
             problem.constant,
             slopes,
             total,
+            gathered,
         )
         if len(gaps) < 3 or len(gaps) % _PATIENCE == 0:  # it soon stops changing
             penalty = problem.penalty(shrink(total, l1) / (1 - l1))
         gaps.append(gap / (losses + penalty))
+        bold = bold and (len(gaps) < 3 or gaps[-1] < gaps[-2])
         stalled = len(gaps) > _PATIENCE and gaps[-1] > gaps[-1 - _PATIENCE] / 2
         last = stalled or len(gaps) == max_iter
         if last or gaps[-1] < 2 * tol:
@@ -84,24 +90,34 @@ def _sweep(
     costs: Floats,
     logistic: bool,
     l1: Any,  # of the same type as `total`
+    active: Any,  # the least total of a column that counts towards the stiffness
     constant: float,
     slopes: Floats,
     total: Floats,
+    gathered: Floats,
 ) -> tuple[float, float]:
+    real, intercept = total.dtype.type, len(total) - 1
+    data, indices, total = bare(data), bare(indices), bare(total)
+    gathered = bare(gathered)
     gap = losses = 0.0
     for row in order:
-        values, columns = data[indptr[row] : indptr[row + 1]], indices[indptr[row] :]
-        product, norm = constant * shrink(total[-1], l1), constant * constant
-        for i in range(len(values)):
-            product += values[i] * shrink(total[columns[i]], l1)
-            norm += values[i] * values[i]
-        margin, cost, slope = signs[row] * product / (1 - l1), costs[row], slopes[row]
+        start, stop = indptr[row], indptr[row + 1]
+        for i in range(start, stop):
+            gathered[i - start] = total[indices[i]]
+        product = norm = real(0)
+        for i in range(start, stop):
+            weight = shrink(gathered[i - start], l1)
+            product += data[i] * weight
+            norm += data[i] * data[i] * (real(1) if abs(gathered[i - start]) >= active else real(0))
+        margin = signs[row] * (product + constant * shrink(total[intercept], l1)) / (1 - l1)
+        cost, slope = costs[row], slopes[row]
         gap += cost * slack(logistic, margin, slope)
         losses += cost * loss(logistic, margin)
-        slopes[row] = best_slope(logistic, margin, slope, cost * norm / (1 - l1))
-        step = signs[row] * cost * (slopes[row] - slope)
+        stiffness = cost * (norm + constant * constant) / (1 - l1)
+        slopes[row] = best_slope(logistic, margin, slope, stiffness)
+        step = real(signs[row] * cost * (slopes[row] - slope))
         if step != 0:
-            for i in range(len(values)):
-                total[columns[i]] += step * values[i]
-            total[-1] += step * constant
+            for i in range(start, stop):
+                total[indices[i]] = gathered[i - start] + step * data[i]
+            total[intercept] += step * constant
     return gap, losses

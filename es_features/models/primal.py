@@ -14,6 +14,8 @@ from es_features.models.products import combine
 from es_features.resources import require_memory
 
 _FIRST_COLUMNS = 4000
+_ROUGH = 0.3
+_CAUTION = 300  # correlated columns can gain more together than they do one by one
 
 
 def solve(problem: Problem, tol: float, max_iter: int, polish: int = 0) -> Solution:
@@ -25,29 +27,35 @@ def solve(problem: Problem, tol: float, max_iter: int, polish: int = 0) -> Solut
         "Use an l1_ratio below 1, or raise min_df.",
     )
     weights, margins = np.zeros(rows.n_columns + 1), np.zeros(len(rows))
-    steps, stuck = 0, False
+    chosen, steps, gap, goal = np.zeros(0, np.intp), 0, np.inf, np.inf
     while True:
         pull = problem.signs * problem.costs * slope(problem.logistic, margins)
-        total = np.append(combine(rows, pull), problem.constant * pull.sum())
-        gap = _gap(problem, weights, margins, total)
-        if gap <= tol or steps >= max_iter or stuck:
-            return Solution(weights, gap, max(steps, 1))
+        priority = np.abs(combine(rows, pull))
+        wanted = priority > problem.l1
+        wanted[chosen[:-1]] = False
+        if steps >= max_iter or (goal <= tol and not wanted.any()):
+            return Solution(weights, np.inf if wanted.any() else gap, max(steps, 1))
         # The columns that pull hardest join those in use, even if they do not yet beat the penalty.
-        priority = np.where(weights != 0, np.inf, np.abs(total))[:-1]
-        size = min(rows.n_columns, _FIRST_COLUMNS + 2 * np.count_nonzero(weights))
+        in_use = np.flatnonzero(weights[:-1])
+        priority[in_use] = np.inf
+        size = min(rows.n_columns, _FIRST_COLUMNS + 2 * len(in_use))
         chosen = np.sort(np.argpartition(-priority, size - 1)[:size])
         constant = csc_matrix(np.full((len(rows), 1), problem.constant, rows.data.dtype))
-        columns = hstack([rows.csr()[:, chosen].tocsc(), constant], format="csc")
+        columns = hstack([rows.columns(chosen).csr().tocsc(), constant], format="csc")
         chosen = np.append(chosen, rows.n_columns)
-        part, before = weights[chosen], steps
-        # While many columns are still left out, there is no use in solving closely.
-        complete = size == rows.n_columns or (priority > problem.l1).sum() < size
-        goal = tol / 2 if complete else max(tol / 2, gap / 10)
-        while steps < max_iter and _newton_step(problem, columns, part, margins, goal):
+        # While columns that are wanted must be left out, there is no use in solving closely.
+        goal = tol if (priority > problem.l1).sum() <= size else max(_ROUGH, 2 * tol)
+        part, extra, damping = weights[chosen], polish if goal <= tol else 0, 1e-6
+        while steps < max_iter:
+            gap, length = _step(
+                problem, columns, part, margins, -np.inf if extra else goal, damping
+            )
             steps += 1
-        stuck = steps == before
-        for _ in range(polish if complete and steps < max_iter else 0):
-            _newton_step(problem, columns, part, margins, goal=-np.inf)
+            extra -= bool(extra and gap <= goal)
+            # Where the losses are nearly flat, the model promises too much until it is stiffened.
+            damping = damping / 10 if length == 1 else min(1.0, max(1e-4, damping * 100))
+            if not length:
+                break
         weights[chosen] = part
 
 
@@ -64,28 +72,41 @@ def _gap(problem: Problem, weights: Floats, margins: Floats, total: Floats) -> f
     return float(gap / problem.objective(weights, margins))
 
 
-def _newton_step(
-    problem: Problem, columns: csc_matrix, weights: Floats, margins: Floats, goal: float
-) -> bool:
-    """Improve `weights` and `margins` in place. Returns whether they moved."""
+def _step(
+    problem: Problem,
+    columns: csc_matrix,
+    weights: Floats,
+    margins: Floats,
+    goal: float,
+    damping: float,
+) -> tuple[float, float]:
+    """Improve `weights` and `margins` in place, unless the gap is already within the `goal`.
+
+    Returns the gap before the step, and the share of a full step that was taken.
+    """
     slopes = slope(problem.logistic, margins)
     pull = problem.signs * problem.costs * slopes
-    bend = problem.costs * curvature(problem.logistic, slopes)
+    bend = problem.costs * (curvature(problem.logistic, slopes) + damping)
     arrays = (columns.data, columns.indices.view(np.uint32), columns.indptr.astype(np.int64))
     total, diagonal = _derivatives(*arrays, pull, bend)
-    if _gap(problem, weights, margins, total) <= goal:
-        return False
+    gap, objective = _gap(problem, weights, margins, total), problem.objective(weights, margins)
+    if problem.l1 == 1:
+        # The gap then lags far behind the truth. So go by what single columns could still gain.
+        excess = np.where(weights != 0, total - np.sign(weights), shrink(total, 1.0))
+        gap = min(gap, _CAUTION * (excess**2 / (diagonal + 1e-12)).sum() / objective)
+    if gap <= goal:
+        return gap, 0.0
     target, change = weights.copy(), np.zeros(len(margins))
-    sweeps = max(100, 10**7 // (columns.nnz + 1))
+    sweeps = max(30, 10**7 // (columns.nnz + 1))
     _descend(*arrays, total, diagonal, bend, problem.l1, sweeps, target, change)
     direction, change = target - weights, change * problem.signs
-    ceiling = problem.objective(weights, margins) * (1 + 1e-15)  # rounding is no rise
-    for length in 0.5 ** np.arange(30):
-        if problem.objective(weights + length * direction, margins + length * change) <= ceiling:
+    for length in 0.5 ** np.arange(40 * direction.any()):
+        reached = problem.objective(weights + length * direction, margins + length * change)
+        if reached <= objective * (1 + 1e-15):  # rounding is no rise
             weights += length * direction
             margins += length * change
-            return bool(length * np.abs(direction).max() > 1e-12 * np.abs(weights).max())
-    return False
+            return gap, length
+    return gap, 0.0
 
 
 @kernel

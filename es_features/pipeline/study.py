@@ -14,7 +14,6 @@ from es_features.corpus.export import write_csv
 from es_features.corpus.sources import find_sources
 from es_features.errors import UserError
 from es_features.job import Job
-from es_features.matrix import Rows
 from es_features.models.baselines import fit_baseline
 from es_features.models.settings import BASELINES
 from es_features.pipeline.train import class_numbers, group_numbers, number_classes
@@ -126,11 +125,11 @@ class _Runner:
         values = int(vocabulary.df.sum()) * (1 + test.sum() / train.sum())
         require_memory(24 * values, "A study, which holds its matrices in memory,", SHRINK)
         whole = paper.Extraction(
-            vocabulary, *map(Scanner(vocabulary, wanted.weighting).matrix, tokens)
+            vocabulary, *map(Scanner(vocabulary, wanted.weighting).rows, tokens)
         )
         c = {name: paper.MODELS[name].paper_c(len(y)) for name, _, _ in todo}
         if self.job.study.tune:
-            unigrams = Rows.of(whole.up_to(1, 0).train)
+            unigrams = whole.up_to(1, 0).train
             c = {
                 name: paper.tuned_c(paper.MODELS[name], unigrams, y, self.units[train])
                 for name in c

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_matrix
 
 from es_features.arrays import Floats, Ints
 from es_features.compiled import run_all
@@ -55,15 +54,17 @@ class Extraction(NamedTuple):
     """One split's matrices. Those of every smaller feature set are columns of these."""
 
     vocabulary: Vocabulary
-    train: csr_matrix
-    test: csr_matrix
+    train: Rows
+    test: Rows
 
     def up_to(self, max_n: int, max_slop: int) -> "Extraction":
         v = self.vocabulary
         columns = np.flatnonzero((v.n[v.gram] <= max_n) & (v.slop <= max_slop))
         if len(columns) == len(v):
             return self
-        return Extraction(v.select(columns), *run_all(lambda m: m[:, columns], self[1:]))
+        return Extraction(
+            v.select(columns), self.train.columns(columns), self.test.columns(columns)
+        )
 
 
 def tuned_c(model: PaperModel, unigrams: Rows, y: Ints, units: Ints) -> float:
@@ -81,11 +82,11 @@ def tuned_c(model: PaperModel, unigrams: Rows, y: Ints, units: Ints) -> float:
 
 
 def fit_cell(model: PaperModel, c: float, data: Extraction, y: Ints, truth: Ints) -> Cell:
-    weights = model.fit(Rows.of(data.train), y, np.full(len(y), c))
+    weights = model.fit(data.train, y, np.full(len(y), c))
     used, vocabulary = weights.used(), data.vocabulary
     parts = breakdown(vocabulary, vocabulary.select(used), weights.coef[:, used])
     sizes = {"C": c, "features": len(vocabulary), "used": len(used), "breakdown": parts.to_dicts()}
-    return sizes | score_cell(truth, weights.decide(Rows.of(data.test)))
+    return sizes | score_cell(truth, weights.decide(data.test))
 
 
 def score_cell(truth: Ints, decisions: Floats) -> Cell:

@@ -4,15 +4,16 @@ import pytest
 from scipy.stats import ttest_rel
 
 from es_features import SkipGramVectorizer
+from es_features.matrix import Rows
 from es_features.reports import study
 
 
 def test_a_smaller_feature_set_is_what_mining_it_would_give(reviews):
     texts, _ = reviews(80)
     large, small = SkipGramVectorizer(min_df=2), SkipGramVectorizer(max_n=3, max_slop=1, min_df=2)
-    matrix = large.fit_transform(texts)
+    matrix = Rows.of(large.fit_transform(texts))
     part = study.Extraction(large.skipgrams_, matrix, matrix).up_to(3, 1)
-    assert (part.train != small.fit_transform(texts)).nnz == 0
+    assert (part.train.csr() != small.fit_transform(texts)).nnz == 0
     assert part.vocabulary.table().equals(small.skipgrams_.table())
     assert len(study.feature_sets(5, 2)) == 13
 

@@ -38,7 +38,7 @@ lint: $(DEVELOPING)
 bench: .venv/has-serve .venv/has-bench
 	$(BIN)/python -m benchmarks.features "$$DATA"
 	$(BIN)/python -m benchmarks.solvers "$$DATA"
-	$(BIN)/python -m benchmarks.interfaces "$$DATA"
+	$(BIN)/python -m benchmarks.interfaces "$$DATA" --cases 100-short 100-long 10000-short 10000-long
 
 up:
 	docker compose up --detach --wait

@@ -1,19 +1,19 @@
 """The default model beside tuned peers, on five shared 80/20 splits of four sets.
 
+The peers are tuned once, inside the first split's training data.
 Needs amazon/products.parquet (text, label) and amazon/stars.parquet (text, rating, domain) too.
 """
 
 import numpy as np
 import polars as pl
-from sklearn.metrics import get_scorer
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from benchmarks import peers
 from benchmarks.common import arguments, header, read, row
 from es_features import SkipGramClassifier
 
 MODELS = {
-    "Ours": lambda texts, y, _: SkipGramClassifier().fit(texts, y),
+    "Ours": lambda *_: SkipGramClassifier(),
     "tf-idf, LinearSVC": peers.tfidf,
     "NBSVM": peers.nbsvm,
     "fastText": peers.fasttext,
@@ -38,9 +38,11 @@ def main():
         texts, y = np.array(texts, object), np.unique(labels, return_inverse=True)[1]
         splits = list(StratifiedKFold(5, shuffle=True, random_state=0).split(texts, y))
         cells = []
-        for fit in models.values():
-            scorer = get_scorer(scoring)
-            scores = [100 * scorer(fit(texts[a], y[a], scoring), texts[b], y[b]) for a, b in splits]
+        for tune in models.values():
+            model = tune(texts[splits[0][0]], y[splits[0][0]], scoring)
+            scores = 100 * cross_val_score(
+                model, texts, y, scoring=scoring, cv=splits, error_score="raise"
+            )
             cells.append(f"{np.mean(scores):.2f} ± {np.std(scores, ddof=1) / 5**0.5:.2f}")
         row(name, scoring, *cells)
 

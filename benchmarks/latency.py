@@ -66,7 +66,7 @@ def main():
         model.predict(["Loads the dictionary and the kernels."])
         if work == "batch":
             ours = timed(model.predict, texts)[0]
-            print(f"All reviews: {ours:.2f} s against {theirs:.2f} s, {theirs / ours:.1f}x")
+            print(f"All: {ours:.2f} s against {theirs:.2f} s, {theirs / ours:.1f}x")
         else:
             each = [timed(model.predict, [text])[0] for text in texts[:2000]]
             print(f"One review: median {1000 * np.median(each):.2f} ms")

@@ -1,4 +1,4 @@
-"""The classifiers that a user would pick instead, each tuned inside its training data."""
+"""The classifiers that a user would pick instead."""
 
 import re
 from pathlib import Path
@@ -7,26 +7,35 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
-from sklearn.metrics import get_scorer
-from sklearn.model_selection import GridSearchCV, ParameterGrid, train_test_split
+from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
 TOKEN = r"\w+|[^\w\s]"
-BALANCE = [None, "balanced"]
 
 
 def plain_tfidf():
     return make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), LinearSVC())
 
 
+def _tuned(vectorizer, classifier, grid, texts, y, scoring):
+    """An unfitted pipeline, with the settings that do best on a quarter of these documents."""
+    split = StratifiedShuffleSplit(1, test_size=0.25, random_state=0)
+    search = GridSearchCV(classifier, grid, scoring=scoring, cv=split, refit=False)
+    search.fit(vectorizer.fit_transform(texts), y)
+    return make_pipeline(vectorizer, classifier.set_params(**search.best_params_))
+
+
+def _balance(scoring):
+    return [None] if scoring == "accuracy" else [None, "balanced"]
+
+
 def tfidf(texts, y, scoring):
-    search = GridSearchCV(
-        LinearSVC(), {"C": [0.3, 1, 5], "class_weight": BALANCE}, scoring=scoring, cv=3
-    )
     vectorizer = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, token_pattern=TOKEN)
-    return make_pipeline(vectorizer, search).fit(texts, y)
+    grid = {"C": [0.3, 1, 5], "class_weight": _balance(scoring)}
+    return _tuned(vectorizer, LinearSVC(tol=1e-2), grid, texts, y, scoring)
 
 
 class NBSVM(ClassifierMixin, BaseEstimator):
@@ -53,16 +62,14 @@ class NBSVM(ClassifierMixin, BaseEstimator):
 
 
 def nbsvm(texts, y, scoring):
-    grid = {"estimator__C": [0.03, 1], "estimator__beta": [0.25, 1]}
-    if scoring != "accuracy":
-        grid["estimator__class_weight"] = BALANCE
-    search = GridSearchCV(OneVsRestClassifier(NBSVM()), grid, scoring=scoring, cv=3)
     vectorizer = CountVectorizer(ngram_range=(1, 2), binary=True, token_pattern=TOKEN)
-    return make_pipeline(vectorizer, search).fit(texts, y)
+    grid = {"C": [0.03, 1], "beta": [0.25, 1], "class_weight": _balance(scoring)}
+    grid = {f"estimator__{name}": values for name, values in grid.items()}
+    return _tuned(vectorizer, OneVsRestClassifier(NBSVM()), grid, texts, y, scoring)
 
 
 class FastText(ClassifierMixin, BaseEstimator):
-    def __init__(self, epoch=25, lr=0.5, wordNgrams=2):
+    def __init__(self, epoch=25, lr=0.7, wordNgrams=2):
         self.epoch, self.lr, self.wordNgrams = epoch, lr, wordNgrams
 
     def fit(self, texts, y):
@@ -70,9 +77,7 @@ class FastText(ClassifierMixin, BaseEstimator):
 
         self.classes_, numbers = np.unique(y, return_inverse=True)
         with TemporaryDirectory() as folder:
-            lines = (
-                f"__label__{n} {line}\n" for n, line in zip(numbers, _lines(texts), strict=True)
-            )
+            lines = (f"__label__{n} {line}\n" for n, line in zip(numbers, texts, strict=True))
             (file := Path(folder, "train.txt")).write_text("".join(lines))
             # With fewer threads it leaves part of its matrix uninitialized, and may meet NaN.
             options = {"dim": 32, "thread": 12, "verbose": 0, **self.get_params()}
@@ -80,7 +85,7 @@ class FastText(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, texts):
-        labels, _ = self.model_.predict(_lines(texts))
+        labels, _ = self.model_.predict(list(texts))
         return self.classes_[[int(label.removeprefix("__label__")) for (label,) in labels]]
 
 
@@ -89,8 +94,5 @@ def _lines(texts):
 
 
 def fasttext(texts, y, scoring):
-    inner, held, y_inner, y_held = train_test_split(texts, y, stratify=y, random_state=0)
-    grid = ParameterGrid({"epoch": [15, 50], "lr": [0.7], "wordNgrams": [1, 2]})
-    scorer = get_scorer(scoring)
-    best = max(grid, key=lambda tried: scorer(FastText(**tried).fit(inner, y_inner), held, y_held))
-    return FastText(**best).fit(texts, y)
+    grid = {"epoch": [25 if len(y) > 2000 else 100], "wordNgrams": [1, 2]}
+    return _tuned(FunctionTransformer(_lines), FastText(), grid, texts, y, scoring)

@@ -86,7 +86,7 @@ def main(arguments: list[str] | None = None) -> int:
     except BrokenPipeError:  # as in `predict | head`; Python would complain again on exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except UserError as error:
+    except (UserError, UnicodeError) as error:
         log.error("error: %s", printable(str(error)))
         return 1
     except OSError as error:

@@ -2,13 +2,14 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import xxhash
 from joblib import Parallel, delayed, parallel_config
 
 from es_features.compiled import thread_count
+from es_features.errors import UserError
 from es_features.progress import progress
 
 _WORTH_WORKERS = 4  # batches: each worker takes seconds to load its models
@@ -24,7 +25,7 @@ def compute(
 ) -> list[str]:
     """`function(items)`. Answers are kept in `journal` under `name`, so a stopped run resumes."""
     keys = {item: xxhash.xxh3_128_digest(f"{name}\n{item}".encode()) for item in items}
-    with closing(sqlite3.connect(journal or ":memory:")) as known:
+    with _opened(journal) as known:
         known.execute("create table if not exists answers (key blob primary key, answer text)")
         query = "select answer from answers where key = ?"
         missing = [item for item, key in keys.items() if not known.execute(query, [key]).fetchone()]
@@ -41,6 +42,15 @@ def compute(
                     known.executemany("insert into answers values (?, ?)", pairs)
                 bar.update(sum(map(len, batch)))
         return [known.execute(query, [keys[item]]).fetchone()[0] for item in items]
+
+
+@contextmanager
+def _opened(journal: Path | None) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(journal or ":memory:")) as connection:
+            yield connection
+    except sqlite3.Error as error:
+        raise UserError(f"{journal}: {error}. Free some space, or delete that file.") from None
 
 
 def _batches(items: list[str], chars: int) -> Iterator[list[str]]:

@@ -57,7 +57,7 @@ def _joined_lemmas(models: Path, language: str, texts: list[str]) -> list[str]:
 
 
 def _analyze(models: Path, language: str, texts: list[str]) -> list[list[Span]]:
-    documents = stanza_models.pipeline(models, language, split_already=False).bulk_process(texts)
+    documents = stanza_models.process(models, language, texts, split_already=False)
     results = []
     for text, document in zip(texts, documents, strict=True):
         found = []

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Any
 import xxhash
 
 from es_features.errors import UserError
+
+_ONE_AT_A_TIME = threading.Lock()  # Stanza's lemma cache has no lock of its own
 
 
 def folder() -> Path:
@@ -44,8 +47,15 @@ def identity(models: Path, language: str) -> str:
     return f"stanza {xxhash.xxh3_64_hexdigest(content)}"
 
 
+def process(models: Path, language: str, texts: list[Any], *, split_already: bool) -> Any:
+    """One document of sentences that are `split_already`, or else a document for each text."""
+    with _ONE_AT_A_TIME:
+        nlp = pipeline(models, language, split_already)
+        return nlp(texts) if split_already else nlp.bulk_process(texts)
+
+
 @cache
-def pipeline(models: Path, language: str, *, split_already: bool) -> Any:
+def pipeline(models: Path, language: str, split_already: bool) -> Any:
     identity(models, language)
     names = [name for name in _files(models, language) if name != "mwt" or not split_already]
     return _load(

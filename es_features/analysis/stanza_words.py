@@ -21,5 +21,5 @@ def lemmatize(words: list[str], language: str, journal: Path | None) -> list[str
 
 
 def _lemmas(models: Path, language: str, words: list[str]) -> list[str]:
-    document = stanza_models.pipeline(models, language, split_already=True)([[w] for w in words])
+    document = stanza_models.process(models, language, [[w] for w in words], split_already=True)
     return [sentence.words[0].lemma or "" for sentence in document.sentences]

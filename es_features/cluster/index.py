@@ -7,7 +7,7 @@ import numpy as np
 import orjson
 import polars as pl
 
-from es_features.analysis.tokens import Tokens
+from es_features.analysis.tokens import Numbering, Tokens
 from es_features.arrays import Ints
 from es_features.cluster import generations, queries
 from es_features.cluster.connection import Connection
@@ -62,7 +62,7 @@ class ClusterIndex:
         return np.fromiter((hit["sort"][1] for hits in pages for hit in hits), np.int32)
 
     def tokens(self, split: str) -> Tokens:
-        return Tokens.from_lists(_lemmas(hit) for hits in self._texts(split) for hit in hits)
+        return Numbering().join([_tokens([]), *self.batches(split)])
 
     def batches(self, split: str) -> Iterator[Tokens]:
         return map(_tokens, self._texts(split))

@@ -38,7 +38,8 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     fit_intercept : bool
     class_weight : dict, "balanced" or None
     tol : float
-        Stop once the objective is proven to be within this share of its minimum.
+        Stop once the duality gap proves the objective to be within this share of its minimum.
+        With ``l1_ratio=1``, a cautious estimate of that share also counts.
     max_iter : int
         Passes over the rows, or Newton steps.
 

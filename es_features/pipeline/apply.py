@@ -80,7 +80,7 @@ def transform(job: Job, directory: Path, file: str | None) -> None:
                 ids.append(some)
                 yield block
 
-    with folder.writing(job.out, "matrix", key="") as draft:
+    with folder.locked(job.out), folder.writing(job.out, "matrix", key="") as draft:
         weighted = (vocabulary.weigh(block, saved.meta["weighting"]) for block in blocks())
         write_matrix(draft, "matrix", weighted, None)
         draft.meta["columns"] = len(vocabulary)

@@ -2,21 +2,24 @@
 
 import getpass
 import logging
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from es_features.analysis.analyzer import Analyzer
 from es_features.corpus.collect import collect, write_documents
 from es_features.corpus.fingerprint import fingerprint
+from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError, printable
 from es_features.job import Job
 from es_features.store import folder
 from es_features.store.index import DOCUMENTS, Index, LocalIndex, write_lemmas
 
 JOURNAL = ".es-features-lemmas.sqlite"
-INCOMING = ".es-features-source.parquet"
+INCOMING = ".es-features-source"
 log = logging.getLogger(__name__)
 
 
@@ -24,16 +27,16 @@ def index(job: Job) -> None:
     if job.source.index:
         _index_source(job)
     elif job.data.train:
-        _build(job, fingerprint(job.data), None)
+        _build(job, job.data)
     else:
         raise UserError("There is nothing to read. Pass --train FILE, or set data.train in a job.")
     if job.cluster.enabled:
         _publish(job)
 
 
-def index_key(job: Job, content: str) -> str:
-    reading = job.data.model_dump(exclude={"train", "test", "unlabeled", "max_document_chars"})
-    return folder.digest(content, reading, Analyzer(job.analysis).identity())
+def index_key(job: Job, data: DataSettings) -> str:
+    reading = data.model_dump(exclude={"train", "test", "unlabeled", "max_document_chars"})
+    return folder.digest(fingerprint(data), reading, Analyzer(job.analysis).identity())
 
 
 def owner(job: Job) -> str:
@@ -63,8 +66,8 @@ def check_unchanged(section: str, wanted: Any, recorded: dict[str, Any], stage: 
             )
 
 
-def _build(job: Job, content: str, documents: Path | None) -> None:
-    path, key = job.out / "index", index_key(job, content)
+def _build(job: Job, data: DataSettings) -> None:
+    path, key = job.out / "index", index_key(job, data)
     if folder.is_fresh(path, key):
         log.info("index: fresh")
         return
@@ -72,12 +75,9 @@ def _build(job: Job, content: str, documents: Path | None) -> None:
         _probe(job)
     analyzer = Analyzer(job.analysis, job.out / JOURNAL)
     with folder.writing(path, "index", key) as draft:
-        if documents:
-            documents.rename(draft.path / DOCUMENTS)
-        else:
-            for line in collect(job.data, draft.path / DOCUMENTS).lines():
-                log.info("%s", printable(line))
-        draft.meta |= {"key": key, "analysis": analyzer.identity(), "text": job.data.text}
+        for line in collect(data, draft.path / DOCUMENTS).lines():
+            log.info("%s", printable(line))
+        draft.meta |= {"key": key, "analysis": analyzer.identity(), "text": data.text}
         write_lemmas(draft, analyzer)
     log.info("index: %s documents in %s", f"{sum(draft.meta['sizes'].values()):,}", path)
 
@@ -97,13 +97,19 @@ def _index_source(job: Job) -> None:
 
     if job.data.train or not job.cluster.enabled:
         raise UserError("source.index needs a cluster (set ES_URL), and replaces data.train.")
-    documents = job.out / INCOMING
+    # As files, they get the same checks, labels and split as any others.
+    incoming, files = job.out / INCOMING, {}
     try:
+        incoming.mkdir(exist_ok=True)
         with Connection(job.cluster) as connection:
-            write_documents(read_source(connection, job.source), documents)
-        _build(job, folder.checksum(documents), documents)
+            for split, frames in groupby(
+                read_source(connection, job.source), lambda f: f["split"][0]
+            ):
+                files[split] = str(incoming / f"{split}.parquet")
+                write_documents(frames, Path(files[split]))
+        _build(job, job.data.model_copy(update=files))
     finally:
-        documents.unlink(missing_ok=True)
+        shutil.rmtree(incoming, ignore_errors=True)
 
 
 def _publish(job: Job) -> None:

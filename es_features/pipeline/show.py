@@ -14,7 +14,7 @@ from es_features.models.decisions import per_class, winners
 from es_features.models.explanation import Explanation
 from es_features.models.model import SkipGramModel
 from es_features.pipeline.index import open_index
-from es_features.pipeline.train import class_numbers, current_scores
+from es_features.pipeline.train import class_numbers, current_scores, texts_of
 from es_features.reports.phrases import Phrases, count_phrases
 from es_features.store import folder
 from es_features.store.index import LocalIndex
@@ -50,9 +50,8 @@ def report(job: Job) -> Path:
     strongest, mistakes = {}, []
     if isinstance(model, SkipGramModel):
         strongest = _strongest(job, model)
-        local = job.out / "index"  # only the local index keeps the original text
-        if folder.exists(local) and folder.Folder(local).key == scores.meta["index"]["key"]:
-            mistakes = _mistakes(LocalIndex(local), model, test, truth, decisions)
+        if index := texts_of(job, scores):
+            mistakes = _mistakes(index, model, test, truth, decisions)
     metrics = evaluation.meta["metrics"]
     html = page.render(model, scores.vocabulary, metrics, truth, decisions, strongest, mistakes)
     with folder.writing_file(path) as file:

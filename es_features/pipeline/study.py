@@ -99,7 +99,10 @@ class _Runner:
         """The given test set, or else repeated random ones."""
         data, split = self.job.data, self.rows["split"].to_numpy()
         labeled = self.rows["label"].is_not_null().to_numpy() & (split != "unlabeled")
-        given = self.job.source.index or any(s.split == "test" for s in find_sources(data))
+        if self.job.source.index:
+            given = self.job.source.test is not None
+        else:
+            given = any(source.split == "test" for source in find_sources(data))
         for seed in range(data.seed, data.seed + (1 if given else self.job.study.repeats)):
             test = labeled & (split == "test")
             if not given:

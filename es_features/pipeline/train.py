@@ -51,10 +51,16 @@ def current_scores(job: Job) -> Scores:
     scores = Scores(job.out / "scores")
     check_unchanged("analysis", job.analysis, scores.meta["index"]["analysis"], "run")
     check_unchanged("features", job.features, scores.meta["features"], "features")
-    local = folder.exists(job.out / "index") and not job.cluster.enabled
-    if local and folder.Folder(job.out / "index").key != scores.meta["index"]["key"]:
+    if not job.cluster.enabled and folder.exists(job.out / "index") and not texts_of(job, scores):
         raise UserError(f"The index in {job.out} has changed. Run `es-features features` first.")
     return scores
+
+
+def texts_of(job: Job, scores: Scores) -> LocalIndex | None:
+    """The local index behind these scores, if there is one: only it has the original texts."""
+    path = job.out / "index"
+    matches = folder.exists(path) and folder.Folder(path).key == scores.meta["index"]["key"]
+    return LocalIndex(path) if matches else None
 
 
 def model_key(job: Job, scores_key: str) -> str:
@@ -109,7 +115,9 @@ def _fit(job: Job, scores: Scores, key: str) -> None:
         if job.model.kind == "auto" or job.model.kind == "linear":
             model, decisions, facts = _fit_skipgrams(job, scores, classes, y)
         else:
-            model, decisions, facts = _fit_baseline(job.model.kind, job.out, classes, y)
+            model, decisions, facts = _fit_baseline(
+                job.model.kind, texts_of(job, scores), classes, y
+            )
         write_model(draft, model)
         draft.meta |= {"text": scores.meta["index"]["text"], "settings": job.model.model_dump()}
         draft.meta["scores"] = scores.folder.key
@@ -152,9 +160,10 @@ def _fit_skipgrams(
 
 
 def _fit_baseline(
-    kind: Baseline, out: Path, classes: list[str], y: Ints
+    kind: Baseline, index: LocalIndex | None, classes: list[str], y: Ints
 ) -> tuple[TextModel, Floats, dict[str, Any]]:
-    index = LocalIndex(out / "index")
+    if not index:
+        raise UserError("A baseline reads the original texts. Run `es-features index` here first.")
     texts = list(index.texts("train"))
     unlabeled = [*compress(texts, y < 0), *index.texts("unlabeled")]
     model = fit_baseline(kind, list(compress(texts, y >= 0)), y[y >= 0], classes, unlabeled)

@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Iterator
 
-from es_features.corpus.fingerprint import fingerprint
 from es_features.errors import UserError
 from es_features.job import Job
 from es_features.pipeline.features import CHECKPOINT, export_key, scores_key
@@ -32,7 +31,7 @@ def status(job: Job) -> Iterator[str]:
 
 
 def _wanted_keys(job: Job) -> dict[str, str]:
-    index = index_key(job, fingerprint(job.data))
+    index = index_key(job, job.data)
     scores = scores_key(job, index)
     later = {"features": export_key(job, scores), "model": model_key(job, scores)}
     return {"index": index, "scores": scores, **later}
@@ -69,6 +68,6 @@ def clean(job: Job) -> Iterator[str]:
         if folder.exists(path):
             folder.remove(path)
             yield f"Removed {path}"
-    for name in (JOURNAL, INCOMING):
-        (job.out / name).unlink(missing_ok=True)
-    shutil.rmtree(job.out / CHECKPOINT, ignore_errors=True)
+    (job.out / JOURNAL).unlink(missing_ok=True)
+    for name in (CHECKPOINT, INCOMING):
+        shutil.rmtree(job.out / name, ignore_errors=True)

@@ -15,6 +15,7 @@ from es_features.errors import UserError
 
 FORMAT = 1
 MANIFEST = "es-features.json"
+_LOCK = ".es-features.lock"
 
 
 class DamagedError(UserError):
@@ -44,6 +45,14 @@ def _sibling(path: Path, state: str) -> Path:
 def _current(path: Path) -> Path:
     """A run that is killed between its two renames leaves the previous output beside `path`."""
     return path if path.exists() or not _sibling(path, "old").exists() else _sibling(path, "old")
+
+
+def _recover(path: Path) -> None:
+    """Undo or finish the swap of a run that was killed."""
+    if _current(path) != path:
+        _current(path).rename(path)
+    for state in ("new", "old"):
+        shutil.rmtree(_sibling(path, state), ignore_errors=True)
 
 
 def exists(path: Path) -> bool:
@@ -134,11 +143,11 @@ def _users_files(path: Path, kind: str) -> list[Path]:
     if not path.exists():
         return []
     if not exists(path):
-        if path.is_dir() and not any(path.iterdir()):
+        if path.is_dir() and {file.name for file in path.iterdir()} <= {_LOCK}:
             return []
         raise _foreign(path)
     try:
-        ours = {MANIFEST, *Folder(path, kind).files}
+        ours = {MANIFEST, _LOCK, *Folder(path, kind).files}
     except DamagedError as error:
         raise UserError(
             f"{path / MANIFEST} is damaged, so its files cannot be told from yours. "
@@ -152,11 +161,8 @@ def writing(path: Path, kind: str, key: str) -> Iterator[Draft]:
     """Build an output beside `path`, and swap it in only when it is whole."""
     path = path.resolve()
     new, old = _sibling(path, "new"), _sibling(path, "old")
-    if _current(path) == old:
-        old.rename(path)
+    _recover(path)
     _users_files(path, kind)  # refuse before the work, not after it
-    for leftover in (new, old):
-        shutil.rmtree(leftover, ignore_errors=True)
     new.mkdir(parents=True)
     try:
         yield (draft := Draft(new))
@@ -214,7 +220,7 @@ def locked(out: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     out.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(out / ".es-features.lock", blocking=False)
+    lock = FileLock(out / _LOCK, blocking=False)
     try:
         lock.acquire()
     except Timeout:
@@ -222,6 +228,8 @@ def locked(out: Path) -> Iterator[None]:
             f"Another run is writing to {out}. Wait, or choose another --out."
         ) from None
     try:
+        for leftover in [*out.glob(".*.es-features-old"), *out.glob(".*.es-features-new")]:
+            _recover(out / leftover.stem[1:])
         yield
     finally:
         lock.release()

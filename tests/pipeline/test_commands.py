@@ -145,6 +145,13 @@ def test_matrices_too_large_to_export_still_train(cli, finished, train_file, tmp
     assert (tmp_path / "metrics.json").read_text() == (finished / "metrics.json").read_text()
 
 
+def test_a_model_with_no_weights_still_works(cli, out):
+    assert "using 0 features" in cli("train", "--out", out, model__l1_ratio=1, model__C=1e-4).out
+    assert load_model(out).predict_proba(["great value"]).tolist() == [[0.5, 0.5]]
+    cli("explain", out, "great value")
+    cli("report", out)
+
+
 def test_a_kaggle_submission(cli, table, train_file, tmp_path):
     test = table(tmp_path / "t.csv", id=["1_10", "2_1"], review=["broke quickly", "works well"])
     cli(

@@ -19,14 +19,16 @@ from es_features.store.scores import Scores
 
 STAGES = ["index", "scores", "features", "model", "evaluation"]
 CHANGE = ["--set=analysis.analyzer=whitespace", "--set=features.max_n=2"]
-# Sends itself a signal just before the given rename: every moment at which outputs change hands.
+# Sends itself a signal just before the given rename or removal: whenever outputs change hands.
 STOPPING = """
 import os, sys
 from es_features.cli import main
 left = int(sys.argv[1])
+def swaps(*paths):
+    return "es-features-" in str(paths) and os.path.exists(paths[0])
 def hook(event, arguments):
     global left
-    if event == "os.rename" and "es-features-" in str(arguments) and (left := left - 1) == 0:
+    if event in ("os.rename", "shutil.rmtree") and swaps(*arguments) and (left := left - 1) == 0:
         os.kill(os.getpid(), int(sys.argv[2]))
 sys.addaudithook(hook)
 sys.exit(main(sys.argv[3:]))
@@ -49,7 +51,7 @@ def out(finished, tmp_path):
     return Path(shutil.copytree(finished, tmp_path / "out"))
 
 
-@pytest.mark.parametrize(("stop", "step"), [(signal.SIGKILL, 1), (signal.SIGINT, 4)])
+@pytest.mark.parametrize(("stop", "step"), [(signal.SIGKILL, 1), (signal.SIGINT, 5)])
 def test_a_stopped_run_loses_nothing(cli, finished, train_file, tmp_path, stop, step):
     run = ["run", "--train", str(train_file), *CHANGE, "--out"]
     cli(*run, tmp_path / "undisturbed")

@@ -1,0 +1,100 @@
+"""The command line against a real server."""
+
+import json
+import secrets
+
+import numpy as np
+import polars as pl
+import pytest
+import urllib3
+from scipy.sparse import load_npz
+
+
+@pytest.fixture
+def on_cluster(cli, server_url, tmp_path):
+    """Runs a command on the cluster. The job that owns its index writes to `tmp_path / "out"`."""
+    defaults = {
+        "cluster__url": server_url,
+        "cluster__index": f"es-features-test-{secrets.token_hex(4)}",
+        "cluster__queries_per_second": "inf",
+        "features__max_n": 2,
+    }
+    yield lambda *arguments, **settings: cli(*arguments, **defaults | settings)
+    cli("clean", tmp_path / "out", **defaults)
+
+
+def assert_same(ours, theirs):
+    ours, theirs = load_npz(ours), load_npz(theirs)
+    assert ours.nnz and np.array_equal(ours.indices, theirs.indices)
+    assert abs(ours - theirs).max() < 1e-6
+
+
+@pytest.mark.parametrize("matcher", ["span_near", "scan"])
+def test_a_colleague_gets_the_embedded_results(
+    cli, on_cluster, stanza_models, train_file, tmp_path, matcher, monkeypatch
+):
+    local, colleague = tmp_path / "local", tmp_path / "colleague"
+    stanza = {"analysis__analyzer": "stanza"}
+    cli("run", "--train", train_file, "--out", local, features__max_n=2, **stanza)
+    on_cluster("index", "--train", train_file, "--out", tmp_path / "out", **stanza)
+    search = ["search", "waste time", "--out", local]
+    assert on_cluster(*search).out == cli(*search).out != "No matches.\n"
+
+    monkeypatch.setenv("STANZA_RESOURCES_DIR", str(tmp_path / "absent"))
+    assert "queries" in on_cluster("features", "--dry-run", "--out", colleague).out
+    on_cluster("features", "--train", "absent.csv", "--out", colleague, features__matcher=matcher)
+    for split in ("train", "test"):
+        assert_same(colleague / f"features/{split}.npz", local / f"features/{split}.npz")
+    for table in ("rows", "vocabulary"):
+        ours, theirs = (
+            pl.read_parquet(d / f"features/{table}.parquet") for d in (colleague, local)
+        )
+        assert ours.equals(theirs)
+    assert "Accuracy 100" in cli("train", "--out", colleague).out
+
+
+@pytest.mark.parametrize("matcher", ["span_near", "scan"])
+def test_a_saved_model_applies_to_another_index(
+    cli, on_cluster, train_file, table, reviews, tmp_path, matcher
+):
+    model, new = tmp_path / "model", table(tmp_path / "new.csv", text=reviews(50, seed=5)[0])
+    cli("run", "--train", train_file, "--out", model, model__max_features=100, features__max_n=2)
+    on_cluster("index", "--train", new, "--out", tmp_path / "out")
+    options = {"features__matcher": matcher}
+    there = on_cluster("predict", model, "--out", tmp_path / "out", **options).out
+    there, here = (pl.read_csv(text.encode()) for text in (there, cli("predict", model, new).out))
+    assert there.drop("probability").equals(here.drop("probability")) and len(here) == 50
+    np.testing.assert_allclose(there["probability"], here["probability"], atol=1e-5)
+    on_cluster("transform", model, "--out", tmp_path / "there", **options)
+    cli("transform", model, new, "--out", tmp_path / "here")
+    assert_same(tmp_path / "there/matrix.npz", tmp_path / "here/matrix.npz")
+
+    on_cluster("index", "--train", new, "--out", tmp_path / "out", analysis__analyzer="whitespace")
+    assert "analyzer=whitespace" in on_cluster("predict", model, code=1).err
+
+
+def test_another_folder_is_another_job(on_cluster, train_file, tmp_path):
+    on_cluster("index", "--train", train_file, "--out", tmp_path / "out")
+    other = ["--train", train_file, "--out", tmp_path / "other"]
+    assert "cluster.index" in on_cluster("index", *other, data__seed=1, code=1).err
+    assert "Removed index" not in on_cluster("clean", *other).out
+
+
+def test_documents_that_live_in_the_cluster(on_cluster, server_url, reviews, tmp_path):
+    source = f"es-features-test-source-{secrets.token_hex(4)}"
+    url = f"{server_url.split(',')[0]}/{source}"
+    lines = []
+    for i, (text, label) in enumerate(zip(*reviews(60), strict=True)):
+        document = {"body": text, "mood": label.upper() if i % 3 else label, "year": i // 40}
+        lines += [json.dumps({"index": {"_id": f"r{i:02}"}}), json.dumps(document)]
+    headers = {"content-type": "application/x-ndjson"}
+    urllib3.request("POST", f"{url}/_bulk?refresh", body="\n".join(lines) + "\n", headers=headers)
+    fields = {"source__text": "body", "source__label": "mood", "source__test": "year:1"}
+    try:
+        shown = on_cluster("run", "--out", tmp_path / "out", source__index=source, **fields)
+    finally:
+        urllib3.request("DELETE", url)
+    rows = pl.read_parquet(tmp_path / "out/features/rows.parquet")
+    assert rows["id"].to_list() == [f"r{i:02}" for i in range(60)]
+    assert rows["label"].to_list() == ["neg", "pos"] * 30
+    assert "on 20 test documents" in shown.out

@@ -75,7 +75,7 @@ def main():
         before = server.memory_info().rss
         times = 1000 * load(address, texts, 60)
         print(
-            f"HTTP: {len(times):,} requests in a minute, none failed; median {np.median(times):.1f} "
+            f"HTTP: {len(times):,} requests, none failed; median {np.median(times):.1f} "
             f"ms, p99 {np.quantile(times, 0.99):.1f} ms; memory {before / 1e6:.0f} MB before, "
             f"{server.memory_info().rss / 1e6:.0f} MB after"
         )

@@ -5,7 +5,7 @@ This is the only pass over every byte. All finer rules run in Python, once per d
 
 import string
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -91,12 +91,13 @@ def _cut(
         at, stop = bounds[text], bounds[text + 1]
         start, code, before = at, 0, _SPACE
         while at < stop:
-            kind, step = np.int64(kinds[data[at]]), 1
+            kind: Any = np.int64(kinds[data[at]])
+            step = 1
             if data[at] == _LT and kind == _ALONE and _tag_end(data, at, stop) > at:
                 kind, step = _SPACE, _tag_end(data, at, stop) - at
             # With no branch on the length of a word, which no processor can predict.
             starts[found], ends[found], codes[found] = start, at, code
-            continues = -np.int64(kind | before == _PART)
+            continues: Any = -np.int64(kind | before == _PART)
             found += (before != _SPACE) & ~continues
             start = start & continues | at & ~continues
             code &= continues

@@ -2,8 +2,6 @@
 
 import os
 
-import numpy as np
-
 from benchmarks.common import arguments, header, isolated, read, row, timed
 from es_features import SkipGramClassifier
 from es_features.analysis.analyzer import Analyzer
@@ -35,7 +33,7 @@ def disagreement(name, texts):
 
 
 def main():
-    sample = {"type": int, "default": 2000, "help": "reviews for stanza-context"}
+    sample = {"type": int, "default": 1500, "help": "reviews for stanza-context"}
     options = arguments(__doc__, sample=sample)
     (train, y), (test, _) = (read(options.data, f"imdb/{split}") for split in ("train", "test"))
     characters, size = lambda texts: sum(map(len, texts)), options.sample
@@ -47,7 +45,7 @@ def main():
         seconds, tokens = analyze(name, texts)
         lemmas = [" ".join(tokens.document(i)) for i in range(size)]
         validation = SkipGramClassifier(analyzer="whitespace").fit(lemmas, y[:size]).validation_
-        other = np.nan if name == "stanza-context" else disagreement(name, train[:50])
+        other = 0 if name == "stanza-context" else disagreement(name, train[:50])
         speed = f"{seconds:.1f} s", f"{characters(texts) / seconds / peer:.2f}x"
         row(name, f"{len(texts):,}", *speed, f"{other:.1%}", f"{validation['accuracy']:.2%}")
 

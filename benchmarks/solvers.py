@@ -50,7 +50,8 @@ CASES = {
 
 
 def main():
-    texts, labels = read(arguments(__doc__).data, "imdb/train")
+    options = arguments(__doc__, models={"nargs": "+", "choices": CASES, "default": list(CASES)})
+    texts, labels = read(options.data, "imdb/train")
     y = np.where(labels == labels.max(), 1, -1)
     # The constant is a plain column, since the peers do not all treat an intercept alike.
     constant = csr_matrix(np.ones((len(y), 1), np.float32))
@@ -58,7 +59,8 @@ def main():
     header(
         "Model", "Peer", "Its time", "Its objective", "Our time", "Our objective", "tol", "Ratio"
     )
-    for name, (peer, loss, C, l1_ratio) in CASES.items():
+    for name in options.models:
+        peer, loss, C, l1_ratio = CASES[name]
         theirs, fitted = peer(X, y, loss, C, l1_ratio)
         goal = objective(fitted.coef_, X, y, loss, C, l1_ratio)
         model = LinearClassifier(loss=loss, C=C, l1_ratio=l1_ratio, fit_intercept=False)

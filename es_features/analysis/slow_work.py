@@ -1,6 +1,7 @@
 """Spread a slow function of strings over processes, and never compute an answer twice."""
 
 import sqlite3
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -32,9 +33,12 @@ def compute(
         batches = list(_batches(missing, batch_chars))
         workers = thread_count() if len(batches) >= _WORTH_WORKERS else 1
         with (
+            warnings.catch_warnings(),
             parallel_config("loky", inner_max_num_threads=1),
             progress("Stanza", sum(map(len, missing)), "chars") as bar,
         ):
+            # joblib replaces a worker whose memory has grown, which loses nothing.
+            warnings.filterwarnings("ignore", "A worker stopped while")
             results = Parallel(workers, return_as="generator")(map(delayed(function), batches))
             for batch, answers in zip(batches, results, strict=True):
                 with known:

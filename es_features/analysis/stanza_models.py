@@ -64,6 +64,8 @@ def pipeline(models: Path, language: str, split_already: bool) -> Any:
         processors=",".join(names),
         download_method=None,
         tokenize_pretokenized=split_already,
+        # Sentences differ in length, so small batches hold less padding.
+        **({} if split_already else {"pos_batch_size": 32}),
     )
 
 

@@ -14,6 +14,7 @@ from es_features.models.objective import Problem, Solution, loss, shrink, slack
 from es_features.models.products import combine, times
 
 _PATIENCE = 20  # passes in which the gap must halve
+_NEARLY_DONE = 3e-4
 
 
 def solve(problem: Problem, tol: float, max_iter: int, slopes: Floats | None = None) -> Solution:
@@ -33,22 +34,23 @@ def solve(problem: Problem, tol: float, max_iter: int, slopes: Floats | None = N
     # Columns held at zero do not resist a step, so leaving them out of its length takes a third
     # of the passes. That can overshoot, though, so it ends with the first sign of trouble.
     penalty, bold = 0.0, True
-    while True:
+    slacks = np.zeros(len(rows))
+
+    def sweep(order: Ints) -> float:
         shuffle(order)
-        # What a pass sees on its way is a free, slightly pessimistic estimate of the gap.
-        gap, losses = _sweep(
-            *rows.arrays(),
-            order,
-            problem.signs,
-            problem.costs,
-            problem.logistic,
-            total.dtype.type(l1),
-            total.dtype.type(l1 if bold else 0),
-            problem.constant,
-            slopes,
-            total,
-            gathered,
-        )
+        real = total.dtype.type
+        task = problem.signs, problem.costs, problem.logistic, real(l1), real(l1 if bold else 0)
+        state = slopes, total, slacks, gathered
+        return _sweep(*rows.arrays(), order, *task, problem.constant, *state)
+
+    while True:
+        if gaps and gaps[-1] < _NEARLY_DONE:
+            # What is left by now lies in a few rows, such as near copies, that undo each other.
+            hardest = order[np.argsort(-slacks[order], kind="stable")[: len(order) // 25]]
+            for _ in range(6):
+                sweep(hardest)
+        losses = sweep(order)
+        gap = slacks.sum()  # as a pass saw it on its way: a free, slightly pessimistic estimate
         if len(gaps) < 3 or len(gaps) % _PATIENCE == 0:  # it soon stops changing
             penalty = problem.penalty(shrink(total, l1) / (1 - l1))
         gaps.append(gap / (losses + penalty))
@@ -94,12 +96,14 @@ def _sweep(
     constant: float,
     slopes: Floats,
     total: Floats,
+    slacks: Floats,
     gathered: Floats,
-) -> tuple[float, float]:
+) -> float:
+    """Improve each row in `order` once. Returns the losses met on the way."""
     real, intercept = total.dtype.type, len(total) - 1
     data, indices, total = bare(data), bare(indices), bare(total)
     gathered = bare(gathered)
-    gap = losses = 0.0
+    losses = 0.0
     for row in order:
         start, stop = indptr[row], indptr[row + 1]
         for i in range(start, stop):
@@ -111,7 +115,7 @@ def _sweep(
             norm += data[i] * data[i] * (real(1) if abs(gathered[i - start]) >= active else real(0))
         margin = signs[row] * (product + constant * shrink(total[intercept], l1)) / (1 - l1)
         cost, slope = costs[row], slopes[row]
-        gap += cost * slack(logistic, margin, slope)
+        slacks[row] = cost * slack(logistic, margin, slope)
         losses += cost * loss(logistic, margin)
         stiffness = cost * (norm + constant * constant) / (1 - l1)
         slopes[row] = best_slope(logistic, margin, slope, stiffness)
@@ -120,4 +124,4 @@ def _sweep(
             for i in range(start, stop):
                 total[indices[i]] = gathered[i - start] + step * data[i]
             total[intercept] += step * constant
-    return gap, losses
+    return losses

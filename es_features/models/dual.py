@@ -39,9 +39,20 @@ def solve(problem: Problem, tol: float, max_iter: int, slopes: Floats | None = N
     def sweep(order: Ints) -> float:
         shuffle(order)
         real = total.dtype.type
-        losses = order, problem.signs, problem.costs, problem.logistic
-        limits = real(l1), real(l1 if bold else 0), problem.constant
-        return _sweep(*rows.arrays(), *losses, *limits, slopes, total, slacks, gathered)
+        return _sweep(
+            *rows.arrays(),
+            order,
+            problem.signs,
+            problem.costs,
+            problem.logistic,
+            real(l1),
+            real(l1 if bold else 0),
+            problem.constant,
+            slopes,
+            total,
+            slacks,
+            gathered,
+        )
 
     while True:
         if gaps and gaps[-1] < _NEARLY_DONE:

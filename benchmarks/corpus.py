@@ -2,8 +2,9 @@
 
 A document is a walk through the IMDB training reviews of one class. After each word, with
 probability one half, the walk jumps to another occurrence of that word. So phrases are real, and
-ever new ones form across the jumps. A rare word often gets a suffix from a heavy-tailed
-distribution, so that new words keep coming too. Lengths are drawn from the real ones.
+ever new ones form across the jumps. Some uncommon words are swapped for others, so that new pairs
+keep coming, and a rare word may get a suffix from a heavy-tailed distribution, so that new words
+do too. Lengths are drawn from the real ones.
 """
 
 import numba
@@ -12,6 +13,8 @@ import polars as pl
 import pyarrow.parquet as pq
 
 _BATCH = 10_000
+# Set so that words and pairs grow as in real reviews, which `benchmarks.scale` shows.
+_COMMON, _SWAP, _COIN, _TAIL = 3000, 0.19, 0.28, 1.7
 
 
 @numba.njit(cache=True)
@@ -31,12 +34,15 @@ def _generator(texts, rng):
     ids = (flat.rank("dense") - 1).to_numpy().astype(np.int32)
     types, counts = flat.unique().sort(), np.bincount(ids)
     index = np.argsort(ids, kind="stable"), np.append(0, counts.cumsum())
+    uncommon = ids[counts[ids] < _COMMON]
 
     def generate(count, short):
         sizes = rng.choice(lengths, count) // (12 if short else 1) + 1
         walk = _walk(ids, *index, sizes.sum(), rng)
-        coined = np.flatnonzero((counts[walk] == 1) & (rng.random(len(walk)) < 0.5))
-        suffixes = pl.Series(rng.zipf(1.6, len(coined))).cast(pl.String)
+        swapped = (counts[walk] < _COMMON) & (rng.random(len(walk)) < _SWAP)
+        walk[swapped] = rng.choice(uncommon, swapped.sum())
+        coined = np.flatnonzero((counts[walk] == 1) & (rng.random(len(walk)) < _COIN))
+        suffixes = pl.Series(rng.zipf(_TAIL, len(coined))).cast(pl.String)
         tokens = types.gather(walk).scatter(coined, types.gather(walk[coined]) + suffixes)
         table = pl.DataFrame({"row": np.repeat(np.arange(count), sizes), "word": tokens})
         return table.group_by("row", maintain_order=True).agg(pl.col("word").str.join(" "))["word"]

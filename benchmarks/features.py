@@ -48,7 +48,7 @@ def mine_and_match(data):
 
     def work(train, test):
         scanner = Scanner(mine(train, 5, 2, 5, True), "idf")
-        return scanner.matrix(train), scanner.matrix(test)
+        return scanner.rows(train), scanner.rows(test)
 
     work(train.rows(0, 99), test.rows(0, 99))  # loads the compiled code
     return median(timed(work, train, test)[0] for _ in range(3))

@@ -1,12 +1,15 @@
-"""Every interface on small and large inputs, beside scikit-learn's tf-idf 1-2-gram LinearSVC.
+"""Every interface at its defaults, on small and large inputs, beside scikit-learn and fastText.
 
-Commands are timed as whole processes, and so is the peer's script for the same work. "Cold" has
-no compiled code yet. Past 10,000 documents, features are n=3 with min_df one in 10,000.
+Commands and the peers' scripts are timed as whole processes. "Cold" has no compiled code and no
+cached dictionary. All fit on 80% of the documents, and predict all of them.
 """
 
+import json
 import os
+import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,90 +18,98 @@ import polars as pl
 from benchmarks import corpus
 from benchmarks.common import arguments, header, isolated, row, timed
 from benchmarks.latency import post_all, serving
-
-PEER = """
-import pickle, sys, polars as pl
-table = pl.read_parquet(sys.argv[2])
-if sys.argv[1] == "run":
-    from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.pipeline import make_pipeline
-    from sklearn.svm import LinearSVC
-    train, test = table[: len(table) * 4 // 5], table[len(table) * 4 // 5 :]
-    model = make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), LinearSVC())
-    model.fit(train["text"], train["label"]).score(test["text"], test["label"])
-    pickle.dump(model, open(sys.argv[3], "wb"))
-else:
-    print(*pickle.load(open(sys.argv[3], "rb")).predict(table["text"]), sep="\\n")
-"""
+from benchmarks.peer_scripts import PEERS
 
 
-def process(*arguments, **env):
-    def run():
-        command = [sys.executable, *map(str, arguments)]
-        subprocess.run(command, env=os.environ | env, check=True, capture_output=True)
+def process(module, *arguments, **env):
+    """Its seconds, and its stderr."""
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    os.sync()  # or it would wait for the last one's files to reach the disk
+    start = time.perf_counter()
+    done = subprocess.run(command, env=os.environ | env, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    return time.perf_counter() - start, done.stderr
 
-    return timed(run)[0]
 
-
-def in_python(file, out):
+def in_python(method, file, out):
     from es_features import SkipGramClassifier, SkipGramVectorizer, load_model
 
     texts, y = (column.to_list() for column in pl.read_parquet(file))
-    model = load_model(out)
-    model.predict(texts[:1])
-    times = {"Python predict": timed(model.predict, texts)[0]}
-    if len(texts) <= 10_000:  # the estimators hold their matrices in memory
-        times["Python fit_transform"] = timed(SkipGramVectorizer().fit_transform, texts)[0]
-        times["Python fit"] = timed(SkipGramClassifier().fit, texts, y)[0]
-    return times
+    if method == "predict":
+        model = load_model(out)
+        model.predict(texts[:1])
+        return timed(model.predict, texts)[0]
+    SkipGramClassifier().fit(["a b", "c d"], [0, 1])  # loads the compiled code
+    estimator = SkipGramClassifier() if method == "fit" else SkipGramVectorizer()
+    cut = len(texts) * 4 // 5
+    return timed(getattr(estimator, method), texts[:cut], y[:cut])[0]
 
 
-def measure(file, size, folder):
-    out, large = folder / "out", size > 10_000
+def ours(file, size, folder):
+    out, other = folder / "out", folder / "other"
     job = ["--train", file, "--out", out]
-    job += ["--set=features.max_n=3", f"--set=features.min_df={size // 10_000}"] if large else []
 
-    def command(*arguments, **env):
-        return process("-m", "es_features", *arguments, **env)
+    def command(*arguments, cold=False):
+        with TemporaryDirectory() as cache:
+            empty = {"NUMBA_CACHE_DIR": cache, "XDG_CACHE_HOME": cache} if cold else {}
+            seconds, _ = process("es_features", *arguments, **empty)
+        shutil.rmtree(other, ignore_errors=True)
+        return seconds
 
-    times = {stage: command(stage, *job) for stage in ("index", "features", "train")}
-    if not large:
-        times["run"] = command("run", *job, "--out", folder / "again")
-        cold = {"NUMBA_CACHE_DIR": str(folder / "cache")}
-        times["run, cold"] = command("run", *job, "--out", folder / "cold", **cold)
-        times["transform"] = command("transform", out, file, "--out", folder / "new")
-        times["report"] = command("report", out)
-    times["run, all fresh"] = command("run", *job)
-    times["predict"] = command("predict", out, file)
-    times["explain"] = command("explain", out, "A waste of my time.")
-    times["search"] = command("search", "waste time", "--out", out)
-    times["status"] = command("status", out)
-    times |= isolated(in_python, file, out)
-    with serving(out) as (url, _):
-        times["HTTP predict"] = timed(post_all, url, pl.read_parquet(file)["text"].to_list())[0]
-    for name in ("run", "predict"):
-        times[f"Peer: {name}"] = process("-c", PEER, name, file, folder / "peer")
-    return times
+    yield "`run`, cold", command("run", *job, "--out", other, cold=True)
+    yield "`run`", command("run", *job, "--out", other)
+    for stage in ("index", "features", "train"):
+        yield f"`{stage}`", command(stage, *job)
+    yield "`run`, all fresh", command("run", *job)
+    yield "`predict`, cold", command("predict", out, file, cold=True)
+    yield "`predict`", command("predict", out, file)
+    yield "`transform`", command("transform", out, file, "--out", other)
+    yield "`explain`", command("explain", out, "A waste of my time.")
+    yield "`search`", command("search", "waste time", "--out", out)
+    yield "`report`", command("report", out)
+    if size <= 10_000:  # it holds its matrices in memory
+        yield "`study`, one split", command("study", *job, "--set", "study.repeats=1")
+    yield "`status`", command("status", out)
+    yield "`clean`", command("clean", out)
+    start = time.perf_counter()
+    with serving(out) as (address, _):
+        yield "`serve`, until ready", time.perf_counter() - start
+        yield "HTTP predict", timed(post_all, address, pl.read_parquet(file)["text"].to_list())[0]
+    for method in ("fit_transform", "fit", "predict"):
+        yield f"Python `{method}`", isolated(in_python, method, file, out)
+
+
+def theirs(name, file, folder):
+    for command in ("run", "predict"):
+        seconds, log = process("benchmarks.peer_scripts", name, command, file, folder / name)
+        yield f"`{command}`", seconds
+        for method, seconds in json.loads(log.splitlines()[-1]).items():
+            yield f"Python `{method}`", seconds
 
 
 def main():
-    cases = {
-        "nargs": "+",
-        "default": [f"{n}-{k}" for n in (100, 10_000, 500_000) for k in ("short", "long")],
-    }
-    options = arguments(__doc__, cases=cases)
-    results = {}
+    every = [f"{size}-{kind}" for size in (100, 10_000, 500_000) for kind in ("short", "long")]
+    options = arguments(__doc__, cases={"nargs": "+", "default": every})
+    table, titles = {}, []  # interface -> contender -> case -> seconds
     for case in options.cases:
         size, kind = int(case.split("-")[0]), case.split("-")[1]
+        titles.append(f"{size:,} {kind}")
         with TemporaryDirectory() as name:
+            folder = Path(name)
             file = isolated(
-                corpus.write, options.data, Path(name, "in.parquet"), size, kind == "short"
+                corpus.write, options.data, folder / "in.parquet", size, kind == "short"
             )
-            results[f"{size:,} {kind}"] = measure(file, size, Path(name))
-    header("Seconds", *results)
-    for name in dict.fromkeys(name for times in results.values() for name in times):
-        row(name, *(f"{times[name]:.3g}" if name in times else "" for times in results.values()))
-    print(f"\n--help: {min(process('-m', 'es_features', '--help') for _ in range(5)):.2f} s")
+            timings = {"": ours(file, size, folder)} | {p: theirs(p, file, folder) for p in PEERS}
+            for contender, found in timings.items():
+                for interface, seconds in found:
+                    table.setdefault(interface, {}).setdefault(contender, {})[titles[-1]] = seconds
+                    print(case, contender, interface, f"{seconds:.3g}", file=sys.stderr)
+    header("Seconds", *titles)
+    for interface, contenders in table.items():
+        for contender, times in contenders.items():
+            cells = (f"{times[title]:.3g}" if title in times else "" for title in titles)
+            row(f"· {contender}" if contender else interface, *cells)
+    print(f"\n--help: {min(process('es_features', '--help')[0] for _ in range(5)):.2f} s")
 
 
 if __name__ == "__main__":

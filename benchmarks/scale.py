@@ -1,6 +1,6 @@
 """Time and memory from file to trained model as the corpus grows, at n=3, slop=2.
 
-min_df is one in 10,000 documents. A million documents take about 30 GB of disk under TMPDIR.
+min_df is one in 10,000 documents. A million documents take about 20 GB of disk under TMPDIR.
 """
 
 import json
@@ -10,6 +10,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import polars as pl
 
 from benchmarks import corpus
 from benchmarks.common import arguments, header, isolated, row
@@ -29,9 +31,27 @@ def watch(*command):
     return time.perf_counter() - start, peak / 1e9
 
 
+def growth(data):
+    """Distinct lemmas, and pairs of them, in the first so many real and synthetic reviews."""
+    from es_features.analysis.analyzer import Analyzer
+    from es_features.analysis.settings import AnalysisSettings
+
+    sizes = (1000, 10_000, 100_000)
+    with TemporaryDirectory() as folder:
+        made = pl.read_parquet(corpus.write(data, Path(folder, "made.parquet"), sizes[-1]))
+    files = sorted(data.glob("imdb/*.parquet"))
+    real = pl.concat(pl.read_parquet(file, columns=["text"]) for file in files)
+    header("Lemmas; pairs", *(f"{size:,}" for size in sizes))
+    for name, table in {"Real": real, "Synthetic": made}.items():
+        tokens = Analyzer(AnalysisSettings()).analyze(table["text"].shuffle(0).to_list())
+        firsts = (pl.Series(tokens.rows(0, size).ids, dtype=pl.Int64) for size in sizes)
+        row(name, *(f"{i.n_unique():,}; {(i[1:] * 2**32 + i[:-1]).n_unique():,}" for i in firsts))
+
+
 def main():
     sizes = {"type": int, "nargs": "+", "default": [50_000, 500_000]}
     options = arguments(__doc__, sizes=sizes)
+    isolated(growth, options.data)
     stages = ["index", "features", "train"]
     header("Documents", "Lemmas", "Columns", "Non-zeros", *stages, "ns per non-zero", "Memory")
     for size in options.sizes:

@@ -27,7 +27,7 @@ from es_features.cluster.publish import publish
 from es_features.cluster.settings import ClusterSettings
 from es_features.cluster.span_near import match
 from es_features.skipgrams.mining import mine
-from es_features.skipgrams.scan import scan_matrix
+from es_features.skipgrams.scan import Scanner
 
 SPLITS = ["train", "test"]
 
@@ -89,7 +89,7 @@ def sample(vocabulary, share, seed):
 def bulk(index, vocabulary):
     with tempfile.TemporaryDirectory() as folder:
         blocks = match(index, vocabulary, SPLITS, Path(folder), mined_here=True)
-        return vstack([block for split in SPLITS for block in blocks[split]], "csr")
+        return vstack([block.csr() for split in SPLITS for block in blocks[split]], "csr")
 
 
 def one_search_per_column(index, vocabulary):
@@ -129,6 +129,12 @@ def main():
     with Connection(settings) as connection:
         index, tokens = index_imdb(connection, options.data, options.reviews)
         vocabulary = mine(tokens.rows(0, index.size("train")), 5, 2, 5, True)
+        scanner = Scanner(vocabulary)
+        for _ in range(2):  # the first pass warms the server
+            with measured(connection) as cost:
+                batches = (tokens for split in SPLITS for tokens in index.batches(split))
+                values = sum(len(part.data) for each in batches for part in scanner.blocks(each))
+        print(f"scan, {values:,} non-zeros: {cost}")
         share = options.columns / len(vocabulary)
         bulk(index, sample(vocabulary, 2 * share, seed=1))  # warms the server, on other columns
         one_search_per_column(index, sample(vocabulary, share / 5, seed=2))
@@ -139,7 +145,7 @@ def main():
             matrix = bulk(index, vocabulary)
         print(f"{len(tokens):,} documents, {len(vocabulary):,} columns, {matrix.nnz:,} non-zeros")
         print(f"bulk span_near: {ours}")
-        expected = scan_matrix(vocabulary, tokens)
+        expected = Scanner(vocabulary).rows(tokens)
         assert np.array_equal(matrix.indptr, expected.indptr)
         assert np.array_equal(matrix.indices, expected.indices)
         print(f"largest difference from scan: {np.abs(matrix.data - expected.data).max():.1e}")
@@ -150,7 +156,7 @@ def main():
             asked, part = asked.select(np.sort(columns)), options.columns / len(asked)
         with measured(connection) as theirs:
             hits = one_search_per_column(index, asked)
-        assert hits == scan_matrix(asked, tokens).nnz
+        assert hits == len(Scanner(asked).rows(tokens).data)
         print(f"one search per column, for {len(asked):,} of them: {theirs}")
         print(f"ratio: {theirs.seconds / part / ours.seconds:.1f}x")
 

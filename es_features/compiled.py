@@ -8,6 +8,8 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -15,11 +17,22 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's own first starts its whole compiler, a quarter of a small command's time."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: F) -> F:
     """Compile on first use, keep the result on disk, and run without the GIL."""
     # Reordered sums let loops vectorize. Results still repeat exactly on one machine.
     options = {"fastmath": {"reassoc", "contract", "nsz", "nnan"}, "error_model": "numpy"}
-    return cast(F, numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **options)(function))
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+    compiled._cache = _Cache(function)
+    return cast(F, compiled)
 
 
 def formula(function: F) -> F:

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy.sparse import csr_matrix
 
-from es_features.arrays import Flags, Floats, Ints
+from es_features.arrays import Flags, Floats, Ints, are_indices, are_offsets, runs, spilled
 from es_features.compiled import in_threads, kernel, run_all
 from es_features.resources import memory_budget
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
 
 _BLOCK_VALUES = 2**20
 
@@ -31,14 +31,16 @@ class Rows:
     n_columns: int
 
     @classmethod
-    def of(cls, matrix: csr_matrix) -> Self:
+    def of(cls, matrix: "csr_matrix") -> Self:
         indices = matrix.indices.astype(np.int32, copy=False)
         return cls(matrix.data, indices, matrix.indptr.astype(np.int64), matrix.shape[1])
 
     def __len__(self) -> int:
         return len(self.indptr) - 1
 
-    def csr(self) -> csr_matrix:
+    def csr(self) -> "csr_matrix":
+        from scipy.sparse import csr_matrix  # slow to import, and predicting does without
+
         return csr_matrix((self.data, self.indices, self.indptr), (len(self), self.n_columns))
 
     def arrays(self) -> tuple[Floats, Ints, Ints]:
@@ -78,9 +80,7 @@ class Rows:
 
     def blocks(self) -> Iterator["Rows"]:
         """Runs of rows, each small enough to copy."""
-        marks = np.arange(_BLOCK_VALUES, len(self.data), _BLOCK_VALUES)
-        cuts = sorted({0, *np.searchsorted(self.indptr, marks).tolist(), len(self)})
-        return (self.rows(start, stop) for start, stop in pairwise(cuts))
+        return (self.rows(*run) for run in runs(self.indptr, _BLOCK_VALUES))
 
     def with_values(self, fill: Callable[["Rows", Floats], None], scratch: Path | None) -> "Rows":
         """The same pattern, with the values that `fill(block, values)` writes for each block.
@@ -98,10 +98,7 @@ class Rows:
             fill(block, values := np.empty(len(block.data), np.float32))
             return values
 
-        with TemporaryFile(dir=scratch) as file:
-            file.writelines(values.data for values in in_threads(filled, blocks))
-            file.flush()
-            return replace(self, data=np.asarray(np.memmap(file, np.float32, "r")))
+        return replace(self, data=spilled(in_threads(filled, blocks), np.float32, scratch))
 
     def is_sound(self) -> bool:
         """Whether every index is in bounds: the kernels trust them."""
@@ -125,16 +122,6 @@ def _keep(indices: Ints, indptr: Ints, wanted: Flags) -> tuple[Ints, Ints]:
             kept += flags[i]
         ends[row + 1] = kept
     return places[:kept], ends
-
-
-def are_offsets(offsets: Ints, size: int) -> bool:
-    ends = len(offsets) > 0 and offsets[0] == 0 and offsets[-1] == size
-    return bool(ends and (offsets[1:] >= offsets[:-1]).all())
-
-
-def are_indices(indices: Ints, size: int) -> bool:
-    # Read as unsigned, a negative index is a huge one.
-    return not len(indices) or bool(indices.view(np.uint32).max() < size)
 
 
 def stack(blocks: Iterable[Rows], n_rows: int, n_columns: int, dtype: Any = np.float32) -> Rows:

@@ -7,10 +7,14 @@ import psutil
 
 from es_features.errors import UserError
 
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")  # psutil sees the host's memory
+
 
 def memory_budget() -> int:
-    """Half of the machine's memory, in bytes: the page cache and other programs need the rest."""
-    return int(psutil.virtual_memory().total) // 2
+    """Half of the memory, in bytes: the page cache and other programs need the rest."""
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
+    total = int(psutil.virtual_memory().total)
+    return (total if limit == "max" else min(total, int(limit))) // 2
 
 
 def require_memory(needed: float, work: str, remedy: str) -> None:

@@ -4,6 +4,8 @@ import numpy as np
 
 from es_features.arrays import Flags, Ints
 
+SPLITS = ("train", "test", "unlabeled")
+
 
 def units(text_hashes: Ints, groups: Ints | None = None) -> Ints:
     """Number the sets of rows that a shared text or group links, in order of first appearance.

@@ -67,7 +67,7 @@ class SkipGramClassifier(ClassifierMixin, TextEstimator):  # type: ignore[misc]
         check_consistent_length(tokens.lengths, y, groups)
         rows = Scanner(vocabulary).rows(tokens)
         together = None if groups is None else np.unique(groups, return_inverse=True)[1]
-        weights, self.validation_ = auto.fit(rows, vocabulary, numbers, together, budget, None)
+        weights, self.validation_ = auto.fit(rows, vocabulary, numbers, together, budget)
         self.classes_ = classes
         self.model_ = SkipGramModel.pruned(
             analyzer.identity(), vocabulary, "score", weights, classes.tolist()

@@ -116,8 +116,8 @@ class Analyzer:
         flat = " ".join(lemmas).split()
         numbering = Numbering()
         bounds = np.cumsum([0, *[found.count(" ") + bool(found) for found in lemmas]])
-        ids, offsets = chunks.expand(cut.ids, cut.offsets, bounds, numbering.ids(flat))
-        return Tokens(ids, offsets, numbering.lemmas)
+        ids = chunks.expand(cut.ids, cut.offsets, bounds, numbering.ids(flat))
+        return Tokens(ids, cut.offsets, numbering.lemmas)
 
     def _places(self, chunk: str) -> list[tuple[int, int]]:
         if self._raw:
@@ -154,7 +154,7 @@ class Analyzer:
 
 
 def _dictionary(language: str) -> Lemmatize:
-    from simplemma.strategies import DictionaryLookupStrategy
+    from simplemma.strategies import DictionaryLookupStrategy, TrieDictionaryFactory
     from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
 
     if language in ("zh", "ja", "ko", "th", "vi", "none"):
@@ -164,5 +164,6 @@ def _dictionary(language: str) -> Lemmatize:
             f"The lookup analyzer has no dictionary for analysis.language={language!r}. Use "
             f"'none' to keep words as they are, or one of: {' '.join(sorted(SUPPORTED_LANGUAGES))}."
         )
-    strategy = DictionaryLookupStrategy()
+    # A trie is built once and cached on disk. Unpacking a dictionary takes up to seconds each time.
+    strategy = DictionaryLookupStrategy(TrieDictionaryFactory())
     return lambda forms: [strategy.get_lemma(form, language) or form for form in forms]

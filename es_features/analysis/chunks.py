@@ -28,12 +28,12 @@ class Chunks(NamedTuple):
     ids: Ints
     offsets: Ints  # of each text in `ids`
     distinct: list[str]
-    starts: Ints  # of each chunk, in the UTF-8 bytes of all the texts
+    starts: Ints  # of the last text's chunks, in UTF-8 bytes; then unused room
 
     def places(self, text: str) -> list[int]:
         """Where each chunk starts in the one text that was cut, in characters."""
         first_bytes = np.frombuffer(encode(text), np.uint8) & 0xC0 != 0x80
-        places: list[int] = (np.cumsum(first_bytes)[self.starts] - 1).tolist()
+        places: list[int] = (np.cumsum(first_bytes)[self.starts[: len(self.ids)]] - 1).tolist()
         return places
 
 
@@ -45,16 +45,16 @@ def cut(texts: Sequence[str], kinds: Ints) -> Chunks:
     encoded = [encode(text) for text in texts]
     bounds = np.cumsum([0, *map(len, encoded)])
     data = np.frombuffer(b"".join(encoded), np.uint8)
-    starts, ends, codes = np.empty((3, len(data)), np.int64)
-    offsets = np.zeros(len(texts) + 1, np.int64)
-    _cut(data, bounds, kinds, starts, ends, codes, offsets)
-    ids, distinct = np.empty(offsets[-1], np.int32), np.empty(2 * len(data), np.uint8)
-    slots = 2 ** max(12, int(offsets[-1] // 32).bit_length())
-    while (size := _number(data, starts, ends, codes, slots, ids, distinct)) < 0:
+    pieces = np.empty((3, np.diff(bounds).max(initial=0) + 1), np.int64)  # of one text at a time
+    ids, offsets = np.empty(len(data), np.int32), np.zeros(len(texts) + 1, np.int64)
+    distinct = np.empty(2 * len(data), np.uint8)
+    slots, size = 2 ** max(12, (len(data) // 160).bit_length()), -1
+    while size < 0:
+        table = np.zeros((slots, 4), np.int64)
+        size = _number(data, bounds, kinds, *pieces, table, ids, offsets, distinct)
         slots *= 4
-    return Chunks(
-        ids, offsets, distinct[:size].tobytes().decode().split(" ")[:-1], starts[: len(ids)]
-    )
+    names = distinct[:size].tobytes().decode().split(" ")[:-1]
+    return Chunks(ids[: offsets[-1]], offsets, names, pieces[0])
 
 
 @formula
@@ -74,72 +74,73 @@ def _tag_end(data: Ints, start: int, stop: int) -> int:
     return start
 
 
-@kernel
-def _cut(
-    data: Ints, bounds: Ints, kinds: Ints, starts: Ints, ends: Ints, codes: Ints, offsets: Ints
-) -> None:
+@formula
+def _cut(data: Ints, at: int, stop: int, kinds: Ints, starts: Ints, ends: Ints, codes: Ints) -> int:
     """Find each chunk's bounds, and its code: its last bytes, mixed with any before those."""
-    data, kinds, starts, ends, codes = (
-        bare(data),
-        bare(kinds),
-        bare(starts),
-        bare(ends),
-        bare(codes),
-    )
-    found = 0
-    for text in range(len(bounds) - 1):
-        at, stop = bounds[text], bounds[text + 1]
-        start, code, before = at, 0, _SPACE
-        while at < stop:
-            kind: Any = np.int64(kinds[data[at]])
-            step = 1
-            if data[at] == _LT and kind == _ALONE and _tag_end(data, at, stop) > at:
-                kind, step = _SPACE, _tag_end(data, at, stop) - at
-            # With no branch on the length of a word, which no processor can predict.
-            starts[found], ends[found], codes[found] = start, at, code
-            continues: Any = -np.int64(kind | before == _PART)
-            found += (before != _SPACE) & ~continues
-            start = start & continues | at & ~continues
-            code &= continues
-            code = (code << 8 | data[at]) ^ (code >> 56) * 0x9E3779B1
-            at, before = at + step, kind
-        if before != _SPACE:
-            starts[found], ends[found], codes[found] = start, at, code
-            found += 1
-        offsets[text + 1] = found
+    found, start, code, before = 0, at, 0, _SPACE
+    while at < stop:
+        kind: Any = np.int64(kinds[data[at]])
+        step = 1
+        if data[at] == _LT and kind == _ALONE and _tag_end(data, at, stop) > at:
+            kind, step = _SPACE, _tag_end(data, at, stop) - at
+        # With no branch on the length of a word, which no processor can predict.
+        starts[found], ends[found], codes[found] = start, at, code
+        continues: Any = -np.int64(kind | before == _PART)
+        found += (before != _SPACE) & ~continues
+        start = start & continues | at & ~continues
+        code &= continues
+        code = (code << 8 | data[at]) ^ (code >> 56) * 0x9E3779B1
+        at, before = at + step, kind
+    starts[found], ends[found], codes[found] = start, at, code
+    return found + (before != _SPACE)
 
 
 @kernel
 def _number(
-    data: Ints, starts: Ints, ends: Ints, codes: Ints, slots: int, ids: Ints, distinct: Ints
+    data: Ints,
+    bounds: Ints,
+    kinds: Ints,
+    starts: Ints,
+    ends: Ints,
+    codes: Ints,
+    table: Ints,
+    ids: Ints,
+    offsets: Ints,
+    distinct: Ints,
 ) -> int:
     """Fill `ids`, and `distinct` with each new chunk and a space. Returns the bytes used there.
 
-    Gives up, with -1, when half of the hash table's `slots` are full.
+    A row of the hash `table` is a chunk's code, length, id and place in `distinct`. Gives up,
+    with -1, when half of the rows are taken.
     """
-    table = np.zeros((slots, 4), np.int64)  # code, length, id and place in `distinct`
+    slots, table, data, distinct = len(table), bare(table), bare(data), bare(distinct)
+    starts, ends, codes, ids = bare(starts), bare(ends), bare(codes), bare(ids)
     count = used = 0
-    for i in range(len(ids)):
-        prefetch(bare(table), 4 * _home(codes[min(i + 12, len(ids) - 1)], slots))
-        start, length, slot = starts[i], ends[i] - starts[i], _home(codes[i], slots)
-        while table[slot, 1]:
-            same = (table[slot, 0] == codes[i]) & (table[slot, 1] == length)
-            if same and length > 8:  # a shorter chunk is its own code
+    for text in range(len(bounds) - 1):
+        found = _cut(data, bounds[text], bounds[text + 1], bare(kinds), starts, ends, codes)
+        first, offsets[text + 1] = offsets[text], offsets[text] + found
+        for i in range(found):
+            prefetch(table, 4 * _home(codes[i], slots))
+        for i in range(found):
+            start, length, at = starts[i], ends[i] - starts[i], 4 * _home(codes[i], slots)
+            while table[at + 1]:
+                same = (table[at] == codes[i]) & (table[at + 1] == length)
+                if same and length > 8:  # a shorter chunk is its own code
+                    for k in range(length):
+                        same &= distinct[table[at + 3] + k] == data[start + k]
+                if same:
+                    break
+                at = (at + 4) & (4 * slots - 1)
+            if not table[at + 1]:
+                if 2 * count > slots:
+                    return -1
+                table[at], table[at + 1] = codes[i], length
+                table[at + 2], table[at + 3] = count, used
                 for k in range(length):
-                    same &= distinct[table[slot, 3] + k] == data[start + k]
-            if same:
-                break
-            slot = (slot + 1) & (slots - 1)
-        if not table[slot, 1]:
-            if 2 * count > slots:
-                return -1
-            table[slot, 0], table[slot, 1] = codes[i], length
-            table[slot, 2], table[slot, 3] = count, used
-            for k in range(length):
-                distinct[used + k] = data[start + k]
-            distinct[used + length] = _BLANK
-            count, used = count + 1, used + length + 1
-        ids[i] = table[slot, 2]
+                    distinct[used + k] = data[start + k]
+                distinct[used + length] = _BLANK
+                count, used = count + 1, used + length + 1
+            ids[first + i] = table[at + 2]
     return used
 
 
@@ -149,17 +150,16 @@ def _home(code: int, slots: int) -> int:
 
 
 @kernel
-def expand(ids: Ints, offsets: Ints, bounds: Ints, parts: Ints) -> tuple[Ints, Ints]:
-    """Replace each id `i` by `parts[bounds[i]:bounds[i + 1]]`. Returns new ids and offsets."""
+def expand(ids: Ints, offsets: Ints, bounds: Ints, parts: Ints) -> Ints:
+    """Replace each id `i` by `parts[bounds[i]:bounds[i + 1]]`, and move the `offsets` to match."""
     size = 0
-    for chunk in ids:
-        size += bounds[chunk + 1] - bounds[chunk]
-    new_ids, new_offsets = np.empty(size, np.int32), np.zeros(len(offsets), np.int64)
-    size = 0
-    for text in range(len(offsets) - 1):
-        for chunk in ids[offsets[text] : offsets[text + 1]]:
-            for i in range(bounds[chunk], bounds[chunk + 1]):
-                new_ids[size] = parts[i]
+    for i in range(len(ids)):
+        size += bounds[ids[i] + 1] - bounds[ids[i]]
+    expanded, size, start = np.empty(size, np.int32), 0, 0
+    for text in range(1, len(offsets)):
+        for i in range(start, offsets[text]):
+            for part in range(bounds[ids[i]], bounds[ids[i] + 1]):
+                expanded[size] = parts[part]
                 size += 1
-        new_offsets[text + 1] = size
-    return new_ids, new_offsets
+        start, offsets[text] = offsets[text], size
+    return expanded

@@ -7,8 +7,10 @@ import numpy as np
 import orjson
 import polars as pl
 
+from es_features.analysis.analyzer import Analyzer
+from es_features.analysis.settings import AnalysisSettings
 from es_features.analysis.tokens import Numbering, Tokens
-from es_features.arrays import Ints
+from es_features.arrays import Ints, spilled
 from es_features.cluster import generations, queries
 from es_features.cluster.connection import Connection
 from es_features.errors import UserError
@@ -37,6 +39,7 @@ class ClusterIndex:
         self.meta = generation.meta
         self.scripted = generation.scripted
         self._spans = generation.splits
+        self._splitter = Analyzer(AnalysisSettings(analyzer="whitespace"))
         self.all_rows = range(sum(map(self.size, self._spans)))
 
     def span(self, split: str) -> range:
@@ -62,15 +65,24 @@ class ClusterIndex:
         return np.fromiter((hit["sort"][1] for hits in pages for hit in hits), np.int32)
 
     def tokens(self, split: str) -> Tokens:
-        return Numbering().join([_tokens([]), *self.batches(split)])
+        """A whole split, memory-mapped."""
+        numbering = Numbering()
+        lengths: list[Ints] = []
+
+        def ids(batch: Tokens) -> Ints:
+            lengths.append(batch.lengths)
+            return numbering.renumber(batch)
+
+        flat = spilled(map(ids, self.batches(split)), np.int32)
+        return Tokens(flat, np.cumsum(np.concatenate([[0], *lengths])), numbering.lemmas)
 
     def batches(self, split: str) -> Iterator[Tokens]:
-        return map(_tokens, self._texts(split))
+        return map(self._tokens, self._texts(split))
 
     def documents(self, rows: Ints) -> Tokens:
         """The lemmas of a few rows, given in ascending order."""
         body = {"query": orjson.Fragment(queries.among(rows)), "_source": ["lemmas"]}
-        return _tokens(self._exactly(body, len(rows)))
+        return self._tokens(self._exactly(body, len(rows)))
 
     def containing(self, lemmas: list[str], slop: int) -> Iterator[tuple[Tokens, list[str | None]]]:
         """The documents that one gram matches, with their labels."""
@@ -81,8 +93,11 @@ class ClusterIndex:
         }
         hits = self._search(body, TEXTS_PER_PAGE)
         while hits:
-            yield _tokens(hits), [hit["_source"]["label"] for hit in hits]
+            yield self._tokens(hits), [hit["_source"]["label"] for hit in hits]
             hits = self._search(body | {"search_after": hits[-1]["sort"]}, TEXTS_PER_PAGE)
+
+    def _tokens(self, hits: Hits) -> Tokens:
+        return self._splitter.analyze([hit["_source"]["lemmas"] for hit in hits])
 
     def _texts(self, split: str) -> Iterator[Hits]:
         with progress("Reading lemmas", self.size(split)) as bar:
@@ -110,12 +125,3 @@ class ClusterIndex:
         body = {"sort": ["row"], "size": size, "track_total_hits": False} | body
         hits: Hits = self.connection.search(self.name, body)["hits"]
         return hits
-
-
-def _lemmas(hit: dict[str, Any]) -> list[str]:
-    text: str = hit["_source"]["lemmas"]
-    return text.split(" ") if text else []
-
-
-def _tokens(hits: Hits) -> Tokens:
-    return Tokens.from_lists(map(_lemmas, hits))

@@ -2,7 +2,6 @@
 
 import secrets
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
@@ -14,6 +13,7 @@ import orjson
 import polars as pl
 
 from es_features.analysis.tokens import Tokens
+from es_features.arrays import runs
 from es_features.cluster import generations
 from es_features.cluster.connection import Connection
 from es_features.cluster.failures import ScriptsForbidden, Transient, failure, parse
@@ -39,11 +39,11 @@ def publish(
         if old != current and time.time() - old.changed > GRACE:
             _delete(connection, old.name)
 
-    runs = rows["split"].rle().struct.unnest()
+    splits = rows["split"].rle().struct.unnest()
     new = Generation(
         name=f"{alias}-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}",
         alias=alias,
-        splits=dict(zip(runs["value"], pairwise([0, *runs["len"].cum_sum()]), strict=True)),
+        splits=dict(zip(splits["value"], pairwise([0, *splits["len"].cum_sum()]), strict=True)),
         scripted=True,
         changed=time.time(),
         meta=meta,
@@ -135,15 +135,10 @@ def _load(connection: Connection, name: str, rows: pl.DataFrame, tokens: Tokens)
         connection.retry(partial(_send_bulk, connection, name, items))
         return stop - start
 
+    weights = tokens.offsets + 30 * np.arange(len(rows) + 1)  # a row's other fields weigh too
     with progress("Indexing", len(rows)) as bar:
-        for count in connection.map(bulk, _bulk_bounds(tokens)):
+        for count in connection.map(bulk, runs(weights, BULK_TOKENS)):
             bar.update(count)
-
-
-def _bulk_bounds(tokens: Tokens) -> Iterator[tuple[int, int]]:
-    weight = np.cumsum(tokens.lengths + 30) // BULK_TOKENS  # a row's other fields weigh too
-    starts = np.unique(weight, return_index=True)[1]
-    return pairwise([*starts.tolist(), len(tokens)])
 
 
 def _send_bulk(connection: Connection, name: str, items: list[bytes]) -> None:

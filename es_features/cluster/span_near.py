@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import orjson
 import xxhash
-from scipy.sparse import csr_matrix
 
 from es_features.arrays import Ints
 from es_features.cluster.counts import count, searches_needed
@@ -19,8 +18,9 @@ from es_features.cluster.index import ClusterIndex
 from es_features.cluster.plan import Plan
 from es_features.cluster.spool import Spool
 from es_features.cluster.window import Window
+from es_features.matrix import Rows
 from es_features.progress import progress
-from es_features.skipgrams.scan import scan_matrix
+from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.vocabulary import ARRAYS, Vocabulary
 
 WINDOW = 1_000_000  # rows matched together, which bounds the hits of one query
@@ -34,7 +34,7 @@ def match(
     checkpoint: Path,
     *,
     mined_here: bool,
-) -> dict[str, Iterator[csr_matrix]]:
+) -> dict[str, Iterator[Rows]]:
     """Per split, its blocks of rows of raw scores, which are read from `checkpoint`.
 
     `mined_here` says that the vocabulary's document frequencies are those of this index.
@@ -56,7 +56,7 @@ def match(
                     bar.update(columns)
             df = df - spool.read().sizes  # what later windows still owe
 
-    def blocks(split: range) -> Iterator[csr_matrix]:
+    def blocks(split: range) -> Iterator[Rows]:
         for rows, spool in spools.items():
             if shared := range(max(rows.start, split.start), min(rows.stop, split.stop)):
                 yield from spool.blocks(shared)
@@ -88,16 +88,15 @@ def estimate(index: ClusterIndex, vocabulary: Vocabulary) -> Estimate:
     if not queries:
         return Estimate(0, 0, 0)
     size = sum(map(len, windows))
-    rows = np.array(windows[0][: 10 * SAMPLE])
+    rows, scanner = np.array(windows[0][: 10 * SAMPLE]), Scanner(vocabulary)
 
     def scanning(rows: Ints) -> float:
         start = time.perf_counter()
-        scan_matrix(vocabulary, index.documents(rows))
+        scanner.rows(index.documents(rows))
         return time.perf_counter() - start
 
-    scanning(rows[:1])  # loads the compiled code
-    setup = scanning(rows[:1])
-    scan_seconds = setup + max(scanning(rows) - setup, 0) * size / len(rows)
+    setup = scanning(rows[:1])  # loads the compiled code, and builds the scanner's table
+    scan_seconds = setup + scanning(rows) * size / len(rows)
     if not index.scripted:
         return Estimate(queries, None, scan_seconds)
 

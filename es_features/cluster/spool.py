@@ -2,17 +2,15 @@
 
 import os
 from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import csr_matrix
 
-from es_features.arrays import Floats, Ints
+from es_features.arrays import Floats, Ints, mapped, runs
 from es_features.compiled import kernel
 from es_features.errors import UserError
+from es_features.matrix import Rows
 
 BLOCK = 2**24  # non-zeros in a block of rows
 
@@ -61,25 +59,23 @@ class Spool:
             self._map("scores", np.float32),
         )
 
-    def blocks(self, rows: range) -> Iterator[csr_matrix]:
+    def blocks(self, rows: range) -> Iterator[Rows]:
         columns = self.read()
         ends = np.cumsum(columns.sizes, dtype=np.int64)
         cursors = ends - columns.sizes
         sizes = np.zeros(len(rows), np.int64)
         _count(columns.rows, cursors, ends, rows.start, sizes)
-        starts = np.unique(np.cumsum(sizes) // BLOCK, return_index=True)[1]
-        for start, stop in pairwise([*starts.tolist(), len(rows)]):
-            indptr = np.append(0, np.cumsum(sizes[start:stop])).astype(np.int32)
+        offsets = np.append(0, np.cumsum(sizes))
+        for start, stop in runs(offsets, BLOCK):
+            indptr = offsets[start : stop + 1] - offsets[start]
             data, indices = np.empty(indptr[-1], np.float32), np.empty(indptr[-1], np.int32)
             places = indptr[:-1].copy()
             _transpose(*columns[1:], cursors, ends, rows.start + start, places, data, indices)
-            yield csr_matrix((data, indices, indptr), shape=(stop - start, len(ends)))
+            yield Rows(data, indices, indptr, len(ends))
 
-    def _map(self, name: str, dtype: type) -> NDArray[Any]:
-        path = self._paths[name]
-        if path.stat().st_size:
-            return np.asarray(np.memmap(path, dtype, "r"))
-        return np.frombuffer(b"", dtype)  # an empty file cannot be mapped
+    def _map(self, name: str, dtype: type) -> Any:
+        with self._paths[name].open("rb") as file:
+            return mapped(file, dtype)
 
 
 @kernel

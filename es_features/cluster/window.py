@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import csc_matrix
 
-from es_features.arrays import Ints
+from es_features.arrays import Ints, runs
 from es_features.cluster import msearch, queries
 from es_features.cluster.counts import Ask, Counts, count
 from es_features.cluster.index import ClusterIndex
@@ -15,7 +13,7 @@ from es_features.cluster.plan import Plan
 from es_features.cluster.spool import Columns, Spool
 from es_features.compiled import kernel
 from es_features.errors import UserError
-from es_features.skipgrams.scan import scan_matrix
+from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.score import match_weight, score
 
 SAMPLE = 100  # documents whose every value is worked out again locally
@@ -36,9 +34,7 @@ class Window:
         self._sampled = np.zeros(len(rows), bool)
         self._sampled[sample] = True
         self._sample = sample + rows.start
-        self._truth: csc_matrix = scan_matrix(
-            plan.vocabulary, index.documents(self._sample)
-        ).tocsc()
+        self._truth = Scanner(plan.vocabulary).rows(index.documents(self._sample)).csr().tocsc()
 
     def fill(self, spool: Spool) -> Iterator[int]:
         """Append the columns that `spool` lacks, yielding how many each time."""
@@ -64,8 +60,7 @@ class Window:
     def _batches(self, entries: Ints) -> Iterator[Ints]:
         least = -(-BATCH_HITS // msearch.request_size(self._index))
         load = np.maximum(self._expected[entries].astype(np.int64), least)
-        starts = np.unique((np.cumsum(load) - load) // BATCH_HITS, return_index=True)[1]
-        return (entries[start:stop] for start, stop in pairwise([*starts, len(entries)]))
+        return (entries[slice(*run)] for run in runs(np.append(0, load.cumsum()), BATCH_HITS))
 
     def _batch(self, known: Ints, bounds: Ints, entries: Ints) -> Columns:
         """The checked columns of consecutive entries of equal n."""

@@ -12,14 +12,14 @@ import numpy as np
 import polars as pl
 
 from es_features.corpus.documents import read_source
-from es_features.corpus.formats.batches import BATCH_ROWS
+from es_features.corpus.export import parquet_writer
 from es_features.corpus.labels import RATING_RULES, class_names, rating_classes
 from es_features.corpus.settings import DataSettings
-from es_features.corpus.sources import SPLITS, Source, find_sources, naming
+from es_features.corpus.sources import Source, find_sources, naming
 from es_features.corpus.summary import SourceSummary, Summary
 from es_features.errors import UserError
 from es_features.progress import progress
-from es_features.splits import hold_out, units
+from es_features.splits import SPLITS, hold_out, units
 
 COLUMNS = ("id", "split", "label", "group", "text")
 
@@ -160,19 +160,6 @@ def _unpark(rows: pl.DataFrame, scratch: Path) -> Iterator[pl.DataFrame]:
 
 
 def write_documents(frames: Iterable[pl.DataFrame], path: Path) -> None:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    schema = pa.schema(dict.fromkeys(COLUMNS, pa.large_string()))
-    small = ["split", "label", "group"]
-    with pq.ParquetWriter(
-        path, schema, compression="snappy", use_dictionary=small, write_statistics=small
-    ) as writer:
-        waiting = pa.Table.from_batches([], schema)  # `empty_table` would import pandas
+    with parquet_writer(path, COLUMNS) as write:
         for frame in frames:
-            waiting = pa.concat_tables([waiting, frame.to_arrow().cast(schema)])
-            while len(waiting) >= BATCH_ROWS:
-                writer.write_table(waiting[:BATCH_ROWS])
-                waiting = waiting[BATCH_ROWS:]
-        if len(waiting):
-            writer.write_table(waiting)
+            write(frame)

@@ -10,8 +10,7 @@ from es_features.corpus import public
 from es_features.corpus.formats.folders import UNLABELED_FOLDER, document_files, split_folders
 from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError
-
-SPLITS = ("train", "test", "unlabeled")
+from es_features.splits import SPLITS
 
 
 @dataclass(frozen=True)

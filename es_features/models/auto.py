@@ -1,7 +1,6 @@
 """The default model: choose a recipe by validation inside the training data, then calibrate it."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +8,15 @@ import numpy as np
 from es_features.arrays import Flags, Ints
 from es_features.compiled import run_all
 from es_features.matrix import Rows
+from es_features.models import evidence
 from es_features.models.calibration import Calibration, calibrate, log_loss
-from es_features.models.decisions import winners
+from es_features.models.decisions import positive_classes, winners
 from es_features.models.model import Weights
 from es_features.models.products import times
 from es_features.models.recipe import Recipe, Trainer
-from es_features.models.solver import positive_classes
 from es_features.progress import progress
 from es_features.resources import require_memory
-from es_features.skipgrams.settings import SHRINK
+from es_features.skipgrams.settings import SHORT_N, SHRINK
 from es_features.skipgrams.vocabulary import Vocabulary
 from es_features.splits import folds, hold_out, units
 
@@ -36,24 +35,26 @@ class _Trial(NamedTuple):
 
 
 def fit(
-    rows: Rows,
-    vocabulary: Vocabulary,
-    y: Ints,
-    groups: Ints | None,
-    max_features: int | None,
-    scratch: Path | None,
+    rows: Rows, vocabulary: Vocabulary, y: Ints, groups: Ints | None, max_features: int | None
 ) -> tuple[Weights, dict[str, Any]]:
     """Weights for the raw scores in `rows`, and what was chosen. A class of -1 is unlabeled."""
-    n_classes, min_df = int(y.max()) + 1, int(vocabulary.df.min())
-    sides, lengths = len(positive_classes(n_classes)), vocabulary.n[vocabulary.gram]
+    n_classes, lengths = int(y.max()) + 1, vocabulary.n[vocabulary.gram]
+    sides, min_df = len(positive_classes(n_classes)), _least_df(vocabulary.df, lengths)
     work = f"A model of {n_classes} classes and {len(vocabulary):,} columns"
-    require_memory(12 * sides * len(vocabulary), work, SHRINK)
+    require_memory(16 * sides * len(vocabulary), work, SHRINK)
+    counts = evidence.count(rows, y, n_classes)
+
+    def trainer(y: Ints, counts: Ints) -> Trainer:
+        found = evidence.weigh(counts, int((y >= 0).sum()), min_df)
+        return Trainer(rows, lengths, y, n_classes, found)
+
+    def without(held: Flags) -> Trainer:
+        """The held-out rows must leave no trace, not even in df."""
+        theirs = evidence.count(rows, np.where(held, y, -1), n_classes)
+        return trainer(np.where(held, -1, y), np.subtract(counts, theirs, out=theirs))
+
     held_out = _held_out(rows, y, groups)
-    trainers = run_all(
-        lambda held: Trainer(rows, lengths, np.where(held, -1, y), n_classes, min_df, scratch),
-        held_out,
-    )
-    tests = [rows.select(held) for held in held_out]
+    trainers, tests = run_all(without, held_out), run_all(rows.select, held_out)
     truth = np.concatenate([y[:0], *(y[held] for held in held_out)])
 
     trials: dict[Recipe, _Trial] = {}
@@ -76,13 +77,12 @@ def fit(
     affordable = int(_SEARCH_BUDGET / max(1, len(rows.data) * sides * len(trainers)))
     tries = max(1, affordable) if len(truth) >= _TOO_FEW_TO_CHOOSE else 1
     with progress("Training", None, "recipes") as bar:
-        best = _search(ranked, Recipe(min_df), tries)
+        best = _search(ranked, Recipe(int(min_df.min())), tries)
         if max_features and max_features < len(vocabulary):
             pruned = [best._replace(max_features=max_features, pruned_C=C) for C in _PRUNED_C]
             best = ranked(pruned[:tries])[0]
-        duals = trainers[0].duals if trainers else None
         trainers.clear()
-        weights = Trainer(rows, lengths, y, n_classes, min_df, scratch, duals).fit(best)
+        weights = trainer(y, counts).fit(best)
     _, accuracy, calibration = trials[best]
     weights.coef[...] *= calibration.slope
     weights.intercept[...] = calibration.apply(weights.intercept)
@@ -98,12 +98,18 @@ def _search(ranked: Callable[[list[Recipe]], list[Recipe]], first: Recipe, tries
         {"evidence_power": 0.35},
         {"min_df": 2 * first.min_df},
     ]
-    ranked([first])  # alone, as every later fit starts from this one
     others = {first._replace(**change): change for change in changes[: tries - 1]}
     order, combined = ranked([first, *others]), first
     for recipe in reversed(order[: order.index(first)]):
         combined = combined._replace(**others[recipe])
     return ranked([order[0], combined])[0]
+
+
+def _least_df(df: Ints, lengths: Ints) -> Ints:
+    """Per column, the `min_df` that mining asked of it. A fold must ask the same."""
+    long = lengths > SHORT_N
+    least: Ints = np.where(long, max(df.min(), df[long].min(initial=2)), df.min())
+    return least
 
 
 def _held_out(rows: Rows, y: Ints, groups: Ints | None) -> list[Flags]:

@@ -5,6 +5,11 @@ import numpy as np
 from es_features.arrays import Floats, Ints
 
 
+def positive_classes(n_classes: int) -> range:
+    """The class that each decision value speaks for."""
+    return range(1 if n_classes == 2 else 0, n_classes)
+
+
 def per_class(decisions: Floats) -> Floats:
     return np.hstack([-decisions, decisions]) if decisions.shape[1] == 1 else decisions
 

@@ -11,22 +11,17 @@ import numpy as np
 from es_features.arrays import Floats, Ints
 from es_features.compiled import bare, formula, kernel
 from es_features.models.objective import Problem, Solution, loss, shrink, slack
-from es_features.models.products import combine, times
+from es_features.models.products import times
 
 _PATIENCE = 20  # passes in which the gap must halve
 _NEARLY_DONE = 3e-4
 
 
-def solve(problem: Problem, tol: float, max_iter: int, slopes: Floats | None = None) -> Solution:
-    """Stops early, with a gap above `tol`, where badly scaled columns make it crawl.
-
-    `slopes` (each row's dual variable over its cost) is a warm start, and is updated in place.
-    """
+def solve(problem: Problem, tol: float, max_iter: int) -> Solution:
+    """Stops early, with a gap above `tol`, where badly scaled columns make it crawl."""
     rows, l1 = problem.rows, problem.l1
     total = np.zeros(rows.n_columns + 1, rows.data.dtype)
-    slopes = np.zeros(len(rows)) if slopes is None else slopes
-    if (pull := problem.signs * problem.costs * slopes).any():
-        total[:-1], total[-1] = combine(rows, pull), problem.constant * pull.sum()
+    slopes = np.zeros(len(rows))  # each row's dual variable over its cost
     gathered = np.empty(np.diff(rows.indptr).max(), total.dtype)
     order = np.flatnonzero(problem.costs)
     shuffle = np.random.default_rng(0).shuffle

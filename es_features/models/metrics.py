@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from es_features.arrays import Flags, Floats, Ints
-from es_features.models.decisions import per_class, winners
+from es_features.models.decisions import per_class, positive_classes, winners
 
 
 def roc(positive: Flags, scores: Floats) -> tuple[Floats, Floats]:
@@ -18,7 +18,7 @@ def roc(positive: Flags, scores: Floats) -> tuple[Floats, Floats]:
 def rankings(truth: Ints, decisions: Floats) -> dict[int, tuple[Floats, Floats]]:
     """The ROC curve of each class that can have one; of the second only, for two classes."""
     scores = per_class(decisions)
-    classes = range(1 if decisions.shape[1] == 1 else 0, scores.shape[1])
+    classes = positive_classes(scores.shape[1])
     return {
         c: roc(truth == c, scores[:, c]) for c in classes if 0 < (truth == c).sum() < len(truth)
     }

@@ -145,13 +145,14 @@ class SkipGramModel(TextModel):
         row = next(self.scanner.blocks(self.analyzer.analyze([texts])))
         values = self.weights.decide(row)
         (label,), (probability,) = self.verdicts(values)
-        side = 0 if len(self.classes) == 2 else self.classes.index(label)
+        side = int(values[0].argmax())
+        towards = self.classes[decisions.positive_classes(len(self.classes))[side]]
         shares = self.weights.coef[side, row.indices] * (row.data / self.weights.lengths(row)[0])
         return Explanation(
             texts,
             label,
             probability,
-            self.classes[1] if len(self.classes) == 2 else label,
+            towards,
             float(values[0, side]),
             float(self.weights.intercept[side]),
             *explain(self.vocabulary, row.indices, shares, self.analyzer.spans(texts)),
@@ -159,10 +160,10 @@ class SkipGramModel(TextModel):
 
     def features(self, texts: Iterable[str]) -> list[dict[str, float]]:
         """For each text, the names and values of the columns that it matches."""
-        name = self.vocabulary.name
+        name, rows = self.vocabulary.name, self.scanner.rows(self.analyzer.analyze(texts))
         return [
             dict(zip(map(name, row.indices.tolist()), row.data.tolist(), strict=True))
-            for row in self.scanner.matrix(self.analyzer.analyze(texts))
+            for row in (rows.rows(i, i + 1) for i in range(len(rows)))
         ]
 
     def strongest(self, count: int) -> dict[Any, dict[int, float]]:
@@ -170,8 +171,7 @@ class SkipGramModel(TextModel):
 
         A gram is left out when a stronger one has all of its words, or only words of it.
         """
-        coef = self.weights.coef
-        sides = np.vstack([-coef, coef]) if len(self.classes) == 2 else coef
+        sides = decisions.per_class(self.weights.coef.T).T
         return {
             label: dict(islice(self._distinct(side), count))
             for label, side in zip(self.classes, sides, strict=True)

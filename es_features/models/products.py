@@ -3,19 +3,19 @@
 import numpy as np
 
 from es_features.arrays import Floats, Ints
-from es_features.compiled import kernel, run_all
+from es_features.compiled import bare, kernel, prefetch, run_all
 from es_features.matrix import Rows
 
 
 def times(rows: Rows, weights: Floats) -> Floats:
-    """`rows @ weights`, on all cores."""
-    parts = run_all(lambda block: _times(*block.arrays(), weights), rows.blocks())
-    return np.concatenate([np.zeros(0), *parts])
+    """`rows @ weights`."""
+    return _sums(rows, weights, squared=False)
 
 
 def norms(rows: Rows, scale: Floats) -> Floats:
     """The length of each row with its columns scaled, or 1 for a row of zeros."""
-    return _norms(*rows.arrays(), scale)
+    squares = _sums(rows, scale, squared=True)
+    return np.where(squares > 0, np.sqrt(squares), 1.0)
 
 
 def combine(rows: Rows, factors: Floats) -> Floats:
@@ -25,36 +25,34 @@ def combine(rows: Rows, factors: Floats) -> Floats:
     return total
 
 
+def _sums(rows: Rows, weights: Floats, *, squared: bool) -> Floats:
+    def of(block: Rows) -> Floats:
+        _sum_rows(*block.arrays(), weights, squared, sums := np.empty(len(block)))
+        return sums
+
+    return np.concatenate([np.zeros(0), *run_all(of, rows.blocks())])
+
+
 @kernel
-def _times(data: Floats, indices: Ints, indptr: Ints, weights: Floats) -> Floats:
-    products = np.zeros(len(indptr) - 1)
-    for row in range(len(products)):
-        values, columns = data[indptr[row] : indptr[row + 1]], indices[indptr[row] :]
+def _sum_rows(
+    data: Floats, indices: Ints, indptr: Ints, weights: Floats, squared: bool, sums: Floats
+) -> None:
+    last = len(indices) - 1
+    data, indices, weights = bare(data), bare(indices), bare(weights)
+    for row in range(len(sums)):
         total = 0.0
-        for i in range(len(values)):
-            total += values[i] * weights[columns[i]]
-        products[row] = total
-    return products
+        for i in range(indptr[row], indptr[row + 1]):
+            prefetch(weights, indices[min(i + 64, last)])
+            term = data[i] * weights[indices[i]]
+            total += term * term if squared else term
+        sums[row] = total
 
 
 @kernel
 def _combine(data: Floats, indices: Ints, indptr: Ints, factors: Floats, total: Floats) -> None:
+    data, indices, total = bare(data), bare(indices), bare(total)
     for row in range(len(factors)):
         factor = factors[row]
         if factor != 0:
-            values, columns = data[indptr[row] : indptr[row + 1]], indices[indptr[row] :]
-            for i in range(len(values)):
-                total[columns[i]] += factor * values[i]
-
-
-@kernel
-def _norms(data: Floats, indices: Ints, indptr: Ints, scale: Floats) -> Floats:
-    lengths = np.ones(len(indptr) - 1)
-    for row in range(len(lengths)):
-        values, columns = data[indptr[row] : indptr[row + 1]], indices[indptr[row] :]
-        total = 0.0
-        for i in range(len(values)):
-            total += (values[i] * scale[columns[i]]) ** 2
-        if total > 0:
-            lengths[row] = np.sqrt(total)
-    return lengths
+            for i in range(indptr[row], indptr[row + 1]):
+                total[indices[i]] += factor * data[i]

@@ -8,6 +8,7 @@ from es_features.arrays import Floats, Ints
 from es_features.compiled import run_all
 from es_features.matrix import Rows
 from es_features.models import dual, primal
+from es_features.models.decisions import positive_classes
 from es_features.models.objective import Problem, Solution
 
 _TINY = 5000  # values in a matrix that takes no time to solve far beyond `tol`
@@ -21,11 +22,6 @@ def solve(problem: Problem, tol: float, max_iter: int) -> Solution:
         if solution.gap <= tol or solution.iterations == max_iter:
             return solution
     return primal.solve(problem, tol, max_iter)
-
-
-def positive_classes(n_classes: int) -> range:
-    """Two classes need one decision value, and more need one each."""
-    return range(1 if n_classes == 2 else 0, n_classes)
 
 
 def fit_linear(

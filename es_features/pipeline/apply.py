@@ -1,7 +1,7 @@
 """Apply a saved model or vocabulary to new documents: a file, or an index on the cluster."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
@@ -10,28 +10,22 @@ import polars as pl
 
 from es_features.analysis.analyzer import Analyzer
 from es_features.corpus.documents import read_documents
-from es_features.corpus.export import write_csv
+from es_features.corpus.export import parquet_writer, write_csv
 from es_features.errors import UserError
 from es_features.job import Job
 from es_features.matrix import Rows
 from es_features.models.model import SkipGramModel
 from es_features.pipeline.features import CHECKPOINT, match
-from es_features.pipeline.index import open_index
+from es_features.pipeline.index import open_cluster
 from es_features.progress import progress
 from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.vocabulary import Vocabulary
+from es_features.splits import SPLITS
 from es_features.store import export, folder
-from es_features.store.index import SPLITS
 from es_features.store.model import load_model, model_folder
-from es_features.store.scores import read_matrix, read_vocabulary, write_matrix
+from es_features.store.scores import ROWS, read_matrix, read_vocabulary, write_matrix
 
 _COLUMNS = pl.Schema({"id": pl.String, "label": pl.String, "probability": pl.Float64})
-
-
-def documents(job: Job, saved: folder.Folder, file: str) -> Iterator[pl.DataFrame]:
-    """The file's ids and texts, from the text columns that training named, unless the job does."""
-    text = job.data.text or saved.meta.get("text")
-    return read_documents(file, job.data.model_copy(update={"text": text}))
 
 
 def predict(job: Job, directory: Path, file: str | None, output: BinaryIO) -> None:
@@ -39,7 +33,7 @@ def predict(job: Job, directory: Path, file: str | None, output: BinaryIO) -> No
     model, saved = load_model(directory), model_folder(directory)
     if file:
         batches = (
-            (b["id"], model.decide(b["text"].to_list())) for b in documents(job, saved, file)
+            (b["id"], model.decide(b["text"].to_list())) for b in _documents(job, saved, file)
         )
     elif isinstance(model, SkipGramModel):
         batches = (
@@ -67,29 +61,36 @@ def transform(job: Job, directory: Path, file: str | None) -> None:
     saved = folder.Folder(path)
     if "weighting" not in saved.meta:
         raise UserError(f"{path} holds no skip-gram vocabulary. Pass the folder of a finished job.")
-    vocabulary, ids = read_vocabulary(saved), [pl.Series([], dtype=pl.String)]
+    vocabulary = read_vocabulary(saved)
 
-    def blocks() -> Iterator[Rows]:
+    def blocks(write_ids: Callable[[pl.Series], None]) -> Iterator[Rows]:
         if file:
             analyzer, scanner = Analyzer.recorded(saved.meta["analysis"]), Scanner(vocabulary)
-            for batch in documents(job, saved, file):
-                ids.append(batch["id"])
+            for batch in _documents(job, saved, file):
+                write_ids(batch["id"])
                 yield from scanner.blocks(analyzer.analyze(batch["text"].to_list()))
         else:
-            for some, block in _from_cluster(job, saved, vocabulary):
-                ids.append(some)
+            for ids, block in _from_cluster(job, saved, vocabulary):
+                write_ids(ids)
                 yield block
 
     with folder.locked(job.out), folder.writing(job.out, "matrix", key="") as draft:
-        weighted = (vocabulary.weigh(block, saved.meta["weighting"]) for block in blocks())
-        write_matrix(draft, "matrix", weighted, None)
+        with parquet_writer(draft.path / ROWS, ["id"]) as write:
+            raw = blocks(lambda ids: write(ids.to_frame("id")))
+            weighted = (vocabulary.weigh(block, saved.meta["weighting"]) for block in raw)
+            write_matrix(draft, "matrix", weighted, None)
         draft.meta["columns"] = len(vocabulary)
         if export.fits(draft.meta["values"]["matrix"]):  # or else the three arrays stay
-            arrays = list(draft.path.iterdir())
+            arrays = list(draft.path.glob("matrix.*"))
             export.write_npz(read_matrix(draft, "matrix"), draft.path / "matrix.npz")
             for array in arrays:
                 array.unlink()
-        export.write_parquet(pl.DataFrame({"id": pl.concat(ids)}), draft.path / "rows.parquet")
+
+
+def _documents(job: Job, saved: folder.Folder, file: str) -> Iterator[pl.DataFrame]:
+    """The file's ids and texts, from the text columns that training named, unless the job does."""
+    text = job.data.text or saved.meta.get("text")
+    return read_documents(file, job.data.model_copy(update={"text": text}))
 
 
 def _from_cluster(
@@ -99,7 +100,7 @@ def _from_cluster(
         raise UserError(
             "Pass a FILE, or set ES_URL and cluster.index to use an index on a cluster."
         )
-    with open_index(job) as index:
+    with open_cluster(job) as index:
         for name in ("analyzer", "language", "rules"):
             ours, theirs = saved.meta["analysis"][name], index.meta["analysis"][name]
             if ours != theirs:

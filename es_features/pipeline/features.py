@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 import polars as pl
 
+from es_features.compiled import run_all
 from es_features.job import Job
 from es_features.matrix import Rows
 from es_features.pipeline.index import check_unchanged, open_index
@@ -77,8 +78,7 @@ def match(
         from es_features.cluster import span_near
 
         remote = cast("ClusterIndex", index)
-        found = span_near.match(remote, vocabulary, splits, checkpoint, mined_here=own)
-        return {split: map(Rows.of, blocks) for split, blocks in found.items()}
+        return span_near.match(remote, vocabulary, splits, checkpoint, mined_here=own)
     scanner = Scanner(vocabulary)
 
     def scan(split: str) -> Iterator[Rows]:
@@ -90,8 +90,8 @@ def match(
 
 def _mine(job: Job, index: Index) -> tuple[Vocabulary, int]:
     tokens, wanted = index.tokens("train"), job.features
-    min_df = documents_needed(wanted.min_df, tokens)
-    return mine(tokens, wanted.max_n, wanted.max_slop, min_df, wanted.drop_redundant), min_df
+    vocabulary = mine(tokens, wanted.max_n, wanted.max_slop, wanted.min_df, wanted.drop_redundant)
+    return vocabulary, documents_needed(wanted.min_df, tokens)
 
 
 def _expected_values(vocabulary: Vocabulary, index: Index) -> int:
@@ -128,15 +128,17 @@ def _export(job: Job, scores: Scores) -> None:
         draft.meta |= {name: scores.meta["index"][name] for name in ("analysis", "text")}
         write_vocabulary(draft, vocabulary)
         shutil.copyfile(scores.folder.file(ROWS), draft.path / ROWS)
-        export.write_parquet(vocabulary.table(), draft.path / "vocabulary.parquet")
-        if export.fits(values):
-            for split in MATCHED:
-                matrix = vocabulary.weigh(scores.matrix(split), weighting)
-                export.write_npz(matrix, draft.path / f"{split}.npz")
-        else:
-            log.info(
-                "features: too large for .npz files; the raw scores are in %s", scores.folder.path
-            )
+
+        def write(name: str) -> None:
+            if name == "vocabulary":
+                export.write_parquet(vocabulary.table(), draft.path / "vocabulary.parquet")
+            else:
+                matrix = vocabulary.weigh(scores.matrix(name), weighting)
+                export.write_npz(matrix, draft.path / f"{name}.npz")
+
+        run_all(write, ["vocabulary", *(MATCHED if export.fits(values) else [])])
+        if not export.fits(values):
+            log.info("features: too large for .npz files; see %s", scores.folder.path)
         if job.features.libsvm:
             labels = {split: scores.rows(split)["label"].to_list() for split in MATCHED}
             classes = sorted({label for split in MATCHED for label in labels[split]} - {None})

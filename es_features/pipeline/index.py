@@ -4,10 +4,10 @@ import getpass
 import logging
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from es_features.analysis.analyzer import Analyzer
 from es_features.corpus.collect import collect, write_documents
@@ -17,6 +17,9 @@ from es_features.errors import UserError, printable
 from es_features.job import Job
 from es_features.store import folder
 from es_features.store.index import DOCUMENTS, Index, LocalIndex, write_lemmas
+
+if TYPE_CHECKING:
+    from es_features.cluster.index import ClusterIndex
 
 JOURNAL = ".es-features-lemmas.sqlite"
 INCOMING = ".es-features-source"
@@ -44,11 +47,12 @@ def owner(job: Job) -> str:
     return folder.digest(getpass.getuser(), str(job.out.resolve()))
 
 
+def open_index(job: Job) -> AbstractContextManager[Index]:
+    return open_cluster(job) if job.cluster.enabled else nullcontext(LocalIndex(job.out / "index"))
+
+
 @contextmanager
-def open_index(job: Job) -> Iterator[Index]:
-    if not job.cluster.enabled:
-        yield LocalIndex(job.out / "index")
-        return
+def open_cluster(job: Job) -> Iterator["ClusterIndex"]:
     from es_features.cluster.connection import Connection
     from es_features.cluster.index import ClusterIndex
 

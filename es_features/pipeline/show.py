@@ -10,7 +10,7 @@ from es_features.analysis.analyzer import Analyzer
 from es_features.arrays import Floats, Ints
 from es_features.errors import UserError
 from es_features.job import Job
-from es_features.models.decisions import per_class, winners
+from es_features.models.decisions import per_class, positive_classes, winners
 from es_features.models.explanation import Explanation
 from es_features.models.model import SkipGramModel
 from es_features.pipeline.index import open_index
@@ -44,7 +44,7 @@ def report(job: Job) -> Path:
     folder.require_ours(path, page.MARK)
     model, test = load_model(job.out), scores.rows("test").with_row_index()
     decisions = evaluation.array("decisions", np.float64)
-    decisions = decisions.reshape(len(test), len(model.classes) if len(model.classes) > 2 else 1)
+    decisions = decisions.reshape(len(test), len(positive_classes(len(model.classes))))
     test = test.drop_nulls("label")
     truth, decisions = class_numbers(test["label"], model.classes), decisions[test["index"]]
     strongest, mistakes = {}, []

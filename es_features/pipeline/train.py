@@ -14,11 +14,9 @@ from es_features.corpus.export import write_csv
 from es_features.errors import UserError
 from es_features.job import Job
 from es_features.models import auto
-from es_features.models.baselines import fit_baseline
 from es_features.models.metrics import measure
 from es_features.models.model import SkipGramModel, TextModel, Weights
 from es_features.models.settings import Baseline
-from es_features.models.solver import fit_linear
 from es_features.pipeline.index import check_unchanged
 from es_features.skipgrams.settings import Weighting
 from es_features.store import folder
@@ -139,8 +137,10 @@ def _fit_skipgrams(
     matrix = vocabulary.weigh(scores.matrix("train"), weighting, job.out)
     if wanted.kind == "auto":
         groups = group_numbers(scores.rows("train"))
-        weights, facts = auto.fit(matrix, vocabulary, y, groups, wanted.max_features, job.out)
+        weights, facts = auto.fit(matrix, vocabulary, y, groups, wanted.max_features)
     else:
+        from es_features.models.solver import fit_linear  # the default model needs no SciPy
+
         costs = np.where(y >= 0, wanted.C, 0.0)
         if wanted.class_weight:
             sizes = np.bincount(y[y >= 0])
@@ -162,6 +162,8 @@ def _fit_skipgrams(
 def _fit_baseline(
     kind: Baseline, index: LocalIndex | None, classes: list[str], y: Ints
 ) -> tuple[TextModel, Floats, dict[str, Any]]:
+    from es_features.models.baselines import fit_baseline
+
     if not index:
         raise UserError("A baseline reads the original texts. Run `es-features index` here first.")
     texts = list(index.texts("train"))

@@ -16,7 +16,7 @@ from es_features.compiled import bare, formula, in_threads, kernel, prefetch, th
 from es_features.errors import UserError
 from es_features.progress import progress
 from es_features.resources import require_memory
-from es_features.skipgrams.settings import SHRINK, MinDf
+from es_features.skipgrams.settings import SHORT_N, SHRINK, MinDf
 from es_features.skipgrams.vocabulary import MAX_SIZE, Vocabulary
 
 # An occurrence is one integer: its document, the position after its last lemma, and its gap.
@@ -55,9 +55,9 @@ def mine(
             f"Mining takes at most {_MAX_TOKENS:,} tokens in {_MAX_DOCUMENTS:,} documents. "
             "Mine a sample, then `transform` the rest."
         )
-    needed = documents_needed(min_df, tokens)
-    counts = _count(tokens.ids, len(tokens.lemmas))
-    order = sorted(np.flatnonzero(counts >= needed).tolist(), key=tokens.lemmas.__getitem__)
+    least = documents_needed(min_df, tokens)
+    _count(tokens.ids, counts := np.zeros(len(tokens.lemmas), np.int64))
+    order = sorted(np.flatnonzero(counts >= least).tolist(), key=tokens.lemmas.__getitem__)
     rank = np.full(len(tokens.lemmas), -1, np.int32)
     rank[order] = np.arange(len(order))
     reached = np.concatenate([[0], np.cumsum(counts[order])])
@@ -72,6 +72,7 @@ def mine(
         levels, tallies = [], np.zeros(len(order) * _FIELDS, np.int32)
         for n in range(1, max_n + 1):
             slop = max_slop if n > 1 else 0
+            needed = max(least, 2) if min_df == "auto" and n > SHORT_N else least
             steps = (runs[:, 1] - runs[:, 0]) * (slop + 1)
             most = int(steps.sum())
             require_memory(thread_count() * most * 16, f"Mining grams of {n} lemmas", SHRINK)
@@ -110,7 +111,7 @@ def mine(
         raise UserError(f"There are no tokens in the {len(tokens)} training documents.")
     if not size:
         raise UserError(
-            f"No lemma is in min_df={needed} of the {len(tokens)} training documents. Lower min_df."
+            f"No lemma is in min_df={least} of the {len(tokens)} training documents. Lower min_df."
         )
     return _join(parts, [tokens.lemmas[i] for i in order], len(tokens))
 
@@ -160,12 +161,10 @@ def is_earliest(ids: Ints, start: int, position: int) -> bool:
 
 
 @kernel
-def _count(ids: Ints, size: int) -> Ints:
+def _count(ids: Ints, counts: Ints) -> None:
     """np.bincount would first copy all the ids to 64 bits."""
-    counts = np.zeros(size, np.int64)
     for lemma in ids:
         counts[lemma] += 1
-    return counts
 
 
 @kernel

@@ -3,14 +3,12 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
-from scipy.sparse import csr_matrix
 
 from es_features.analysis.tokens import Tokens
-from es_features.arrays import Floats, Ints
+from es_features.arrays import Floats, Ints, runs
 from es_features.compiled import bare, formula, in_threads, kernel, prefetch
 from es_features.matrix import Rows, stack
 from es_features.skipgrams.mining import is_earliest
@@ -27,6 +25,7 @@ T = TypeVar("T")
 _SLOPS, _COLUMN, _GRAM = 3, 8, 36
 _HIT = (1 << _GRAM) - 1
 _BLOCK_TOKENS = 2**15
+_AHEAD = 48  # look-ups that are under way at once
 
 
 class Scanner:
@@ -44,30 +43,23 @@ class Scanner:
         return {lemma: i for i, lemma in enumerate(self.vocabulary.lemmas)}
 
     @cached_property
-    def _tree(self) -> tuple[Ints, Ints, int]:
-        """The hash table, where the columns of each n end, and the largest slop."""
+    def _tree(self) -> tuple[Ints, Ints]:
+        """The hash table, and where the columns of each n end."""
         v = self.vocabulary
         size = 8 << (len(v.parent) * 2 // 5).bit_length()
         table = np.zeros(size + 8, np.int64)
         table = table[-table.ctypes.data % 64 // 8 :][:size]  # a bucket is one cache line
-        _fill(v.parent, v.token, v.gram, v.slop, table)
-        gram_ends = np.searchsorted(v.n, np.arange(1, v.max_n + 1, dtype=np.uint8), side="right")
-        return table, np.searchsorted(v.gram, gram_ends.astype(np.int32)), v.max_slop
+        _fill(v.parent, v.token, v.gram, v.slop, np.zeros(len(v.parent), np.int64), table)
+        return table, v.level_ends
 
     def map(self, tokens: Tokens, finish: Callable[[Rows], T]) -> Iterator[T]:
         """`finish(block)` for each block of rows in order, computed on all cores."""
         numbers = np.array([self._numbers.get(lemma, -1) for lemma in tokens.lemmas], np.int32)
-        marks = np.arange(_BLOCK_TOKENS, len(tokens.ids), _BLOCK_TOKENS)
-        cuts = sorted({0, *np.searchsorted(tokens.offsets, marks).tolist(), len(tokens)})
-        return in_threads(
-            lambda rows: finish(self._score(tokens.rows(*rows), numbers)), list(pairwise(cuts))
-        )
+        blocks = [tokens.rows(*run) for run in runs(tokens.offsets, _BLOCK_TOKENS)]
+        return in_threads(lambda block: finish(self._score(block, numbers)), blocks)
 
     def blocks(self, tokens: Tokens) -> Iterator[Rows]:
         return self.map(tokens, lambda block: block)
-
-    def matrix(self, tokens: Tokens) -> csr_matrix:
-        return self.rows(tokens).csr()
 
     def rows(self, tokens: Tokens) -> Rows:
         return stack(self.blocks(tokens), len(tokens), len(self.vocabulary))
@@ -80,20 +72,13 @@ class Scanner:
         room = min(len(tokens.ids) * fan * (max_slop + 1), len(tokens) * len(self.vocabulary)) + 1
         data, indices = np.empty(room, np.float32), np.empty(room, np.int32)
         indptr = np.zeros(len(tokens) + 1, np.int64)
-        _scan(numbers[tokens.ids], tokens.offsets, *self._tree, scratch, data, indices, indptr)
+        ids, frequency = numbers[tokens.ids], np.zeros(max_slop + 1)
+        _scan(ids, tokens.offsets, *self._tree, scratch, frequency, data, indices, indptr)
         data, indices = data[: indptr[-1]].copy(), indices[: indptr[-1]].copy()
         scores = Rows(data, indices, indptr, len(self.vocabulary))
         if self.weighting == "idf":  # in place, while the block is still in the cache
             apply_idf(*scores.arrays()[:2], self.vocabulary.idf, data)
         return scores
-
-
-def scan(vocabulary: Vocabulary, tokens: Tokens) -> Iterator[csr_matrix]:
-    return Scanner(vocabulary).map(tokens, Rows.csr)
-
-
-def scan_matrix(vocabulary: Vocabulary, tokens: Tokens) -> csr_matrix:
-    return Scanner(vocabulary).matrix(tokens)
 
 
 @formula
@@ -107,8 +92,7 @@ def _home(key: int, size: int) -> int:
 
 
 @kernel
-def _fill(parent: Ints, token: Ints, gram: Ints, slop: Ints, table: Ints) -> None:
-    values = np.zeros(len(parent), np.int64)
+def _fill(parent: Ints, token: Ints, gram: Ints, slop: Ints, values: Ints, table: Ints) -> None:
     for column in range(len(gram) - 1, -1, -1):
         slops = values[gram[column]] & 255 | 1 << (_SLOPS + slop[column])
         values[gram[column]] = column << _COLUMN | slops
@@ -132,17 +116,18 @@ def _scan(
     offsets: Ints,
     table: Ints,
     level_ends: Ints,
-    max_slop: int,
     scratch: Ints,
+    frequency: Floats,  # by gap
     data: Floats,
     indices: Ints,
     indptr: Ints,
 ) -> None:
     """Fill the CSR arrays with the raw scores of each document."""
     keys, steps, growing = bare(scratch[0]), bare(scratch[1]), bare(scratch[2])
-    hits, spare, counts = bare(scratch[3]), bare(scratch[4]), bare(scratch[5])
+    hits, spare, homes = bare(scratch[3]), bare(scratch[4]), bare(scratch[5])
     size, table, ids, indices = len(table), bare(table), bare(ids), bare(indices)
-    out, ends, frequency = bare(data), bare(level_ends), np.zeros(8)
+    max_slop, frequency = len(frequency) - 1, bare(frequency)
+    out, ends = bare(data), bare(level_ends)
     filled = 0
     for row in range(len(offsets) - 1):
         first, last = offsets[row], offsets[row + 1]
@@ -160,12 +145,17 @@ def _scan(
                     n_keys += (ids[position] >= 0) & is_earliest(ids, start, position)
             n_growing = onward = 0
             while n_keys:  # a key whose bucket is full waits a round for the next one to load
+                for i in range(n_keys):
+                    homes[i] = (_home(keys[i], size) + onward) & (size - 1)
+                for i in range(min(n_keys, _AHEAD)):
+                    prefetch(table, homes[i])
                 # Apart from the next loop, whose stores would make each load wait for the last.
                 for i in range(n_keys):
-                    prefetch(table, (_home(keys[i + 32], size) + onward) & (size - 1))
-                    bucket, value = (_home(keys[i], size) + onward) & (size - 1), 0
-                    for slot in range(bucket, bucket + 4):  # all four: a branch would cost more
-                        value |= table[slot + 4] & -np.int64(table[slot] == keys[i])
+                    prefetch(table, homes[min(i + _AHEAD, n_keys - 1)])
+                    bucket, value = homes[i], 0
+                    for slot in range(bucket, bucket + 4):
+                        # All ones for an equal key. `==` would compile to a costly branch.
+                        value |= table[slot + 4] & ((table[slot] ^ keys[i]) - 1) >> 63
                     spare[i] = value | np.int64((value == 0) & (table[bucket + 3] != 0))
                 waiting = 0
                 for i in range(n_keys):
@@ -177,14 +167,15 @@ def _scan(
                     keys[waiting], steps[waiting] = key, step
                     waiting += value == 1
                 n_keys, onward = waiting, onward + 8
-        ordered = _sort_by_column(hits, spare, n_hits, level_ends[-1], counts)
-        ordered[n_hits], level = -1, 0
+        ordered = _sort_by_column(hits, spare, n_hits, level_ends[-1], homes)
+        ordered[n_hits], level, tightest = -1, 0, 7
         for i in range(n_hits):
             hit = ordered[i]
             column = hit >> _COLUMN
             while column >= ends[level]:
                 level += 1
             frequency[hit & 7] += match_weight(level + 1, hit & 7)
+            tightest = min(tightest, hit & 7)
             if ordered[i + 1] >> _COLUMN != column:
                 total = 0.0
                 for slop in range(max_slop + 1):
@@ -192,8 +183,9 @@ def _scan(
                     frequency[slop] = 0.0
                     is_column = hit >> (_SLOPS + slop) & 1
                     out[filled], indices[filled] = total, column
-                    filled += is_column & (total > 0)
+                    filled += is_column & (slop >= tightest)
                     column += is_column
+                tightest = 7
         for i in range(indptr[row], filled):
             out[i] = score(out[i], np.float32(last - first))
         indptr[row + 1] = filled

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from es_features.arrays import Floats, Ints
-from es_features.compiled import formula, kernel
+from es_features.compiled import bare, formula, kernel, prefetch
 
 
 @formula
@@ -27,4 +27,5 @@ def idf(df: Ints, n_documents: int) -> Floats:
 @kernel
 def apply_idf(scores: Floats, columns: Ints, idf: Floats, out: Floats) -> None:
     for i in range(len(scores)):
+        prefetch(bare(idf), columns[min(i + 64, len(scores) - 1)])
         out[i] = min(np.float32(1), scores[i] * idf[columns[i]])

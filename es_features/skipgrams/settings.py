@@ -8,6 +8,9 @@ from es_features.settings import Section
 
 MAX_N = 8
 MAX_SLOP = 4
+# With min_df="auto", a longer gram needs two documents. In a small corpus, those that have just
+# one would be nine columns in ten, and predict nothing.
+SHORT_N = 2
 
 Weighting = Literal["idf", "score"]
 MinDf = (

@@ -93,12 +93,12 @@ class SkipGramVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_keys=
 
     def fit_transform(self, X: Iterable[str], y: Any = None) -> csr_matrix:
         tokens = self._fit(X)
-        return self._scanner.matrix(tokens)
+        return self._scanner.rows(tokens).csr()
 
     def transform(self, X: Iterable[str]) -> csr_matrix:
         """A float32 matrix of shape (documents, columns), with values in [0, 1]."""
         check_is_fitted(self)
-        return self._scanner.matrix(self._analyzer.analyze(X))
+        return self._scanner.rows(self._analyzer.analyze(X)).csr()
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         check_is_fitted(self)

@@ -60,6 +60,12 @@ class Vocabulary:
         return int(self.slop.max(initial=0))
 
     @cached_property
+    def level_ends(self) -> Ints:
+        """For each n from 1, where its columns end."""
+        gram_ends = np.searchsorted(self.n, np.arange(1, self.max_n + 1, dtype=np.uint8), "right")
+        return np.searchsorted(self.gram, gram_ends.astype(np.int32))
+
+    @cached_property
     def idf(self) -> Floats:
         return score.idf(self.df, self.n_documents)
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
-from scipy.sparse import save_npz
 
 from es_features.matrix import Rows
 from es_features.resources import memory_budget
@@ -16,6 +15,8 @@ def fits(n_values: int) -> bool:
 
 
 def write_npz(rows: Rows, path: Path) -> None:
+    from scipy.sparse import save_npz
+
     save_npz(path, rows.csr(), compressed=False)  # compressing would take longer than matching
 
 

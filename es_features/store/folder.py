@@ -11,6 +11,7 @@ from typing import IO, Any
 import numpy as np
 import xxhash
 
+from es_features.arrays import mapped
 from es_features.errors import UserError
 
 FORMAT = 1
@@ -35,7 +36,8 @@ def checksum(path: Path) -> str:
 
 
 def _map(path: Path, dtype: Any) -> Any:
-    return np.asarray(np.memmap(path, dtype, "r")) if path.stat().st_size else np.zeros(0, dtype)
+    with path.open("rb") as file:
+        return mapped(file, dtype)
 
 
 def _sibling(path: Path, state: str) -> Path:

@@ -10,12 +10,12 @@ import polars as pl
 
 from es_features.analysis.analyzer import Analyzer
 from es_features.analysis.tokens import Numbering, Tokens
-from es_features.matrix import are_indices, are_offsets
+from es_features.arrays import are_indices, are_offsets
 from es_features.progress import progress
+from es_features.splits import SPLITS
 from es_features.store.folder import Draft, Folder
 
 DOCUMENTS = "documents.parquet"  # id, split, label, group, text; ordered by split
-SPLITS = ("train", "test", "unlabeled")
 _BATCH_ROWS = 20_000
 
 
@@ -26,7 +26,6 @@ class Index(Protocol):
     def meta(self) -> dict[str, Any]: ...
     def size(self, split: str) -> int: ...
     def rows(self) -> pl.DataFrame: ...
-    def ids(self) -> Iterator[str]: ...
     def tokens(self, split: str) -> Tokens: ...
     def batches(self, split: str) -> Iterator[Tokens]: ...
     def containing(
@@ -67,9 +66,6 @@ class LocalIndex:
     def rows(self) -> pl.DataFrame:
         """id, split, label, group and length of every document."""
         return self.documents.drop("text").collect().with_columns(length=self.all_tokens.lengths)
-
-    def ids(self) -> Iterator[str]:
-        return iter(self.documents.select("id").collect()["id"])
 
     def texts(self, split: str) -> Iterator[str]:
         return _texts(self.documents, *self._bounds(split))

@@ -9,7 +9,7 @@ from es_features.cluster.index import ClusterIndex
 from es_features.cluster.publish import publish
 from es_features.cluster.span_near import match
 from es_features.skipgrams.mining import mine
-from es_features.skipgrams.scan import scan_matrix
+from es_features.skipgrams.scan import Scanner
 
 
 def random_texts(count, seed=0, words=12):
@@ -51,9 +51,9 @@ def mined(index, max_n=3, max_slop=2, min_df=2, drop_redundant=True):
 def agreed(index, vocabulary, checkpoint, splits=("train", "test"), mined_here=True):
     """The span_near matrices, having checked that they are those of the scan."""
     blocks = match(index, vocabulary, list(splits), checkpoint, mined_here=mined_here)
-    matrices = {split: vstack(list(blocks[split]), "csr") for split in splits}
+    matrices = {split: vstack([b.csr() for b in blocks[split]], "csr") for split in splits}
     for split, found in matrices.items():
-        expected = scan_matrix(vocabulary, index.tokens(split))
+        expected = Scanner(vocabulary).rows(index.tokens(split)).csr()
         assert found.shape == expected.shape
         assert (found.dtype, found.indices.dtype) == (np.float32, np.int32)
         np.testing.assert_array_equal(found.indptr, expected.indptr)

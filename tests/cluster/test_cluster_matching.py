@@ -80,7 +80,7 @@ def test_pruned_vocabulary_on_another_index_moves_only_hits(connect, proxy, tmp_
 def test_absent_split_has_no_blocks(connect, tmp_path):
     index = indexed(connect(), train=["a b", "a b"])
     blocks = match(index, mined(index), ["train", "test"], tmp_path, mined_here=True)
-    assert [block.shape for block in blocks["train"]] == [(2, 3)]
+    assert [block.csr().shape for block in blocks["train"]] == [(2, 3)]
     assert list(blocks["test"]) == []
 
 

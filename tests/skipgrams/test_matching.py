@@ -74,7 +74,7 @@ def test_agrees_with_the_definition(seed, threads, monkeypatch):
     some = np.array(sorted(rng.sample(range(len(columns)), min(len(columns), 8))))
     few, tokens = vectorizer.skipgrams_.select(some), Tokens.from_lists(seen + unseen)
     assert [few.name(i) for i in range(len(some))] == [names[i] for i in some]
-    values = scan.Scanner(few, weighting).matrix(tokens).toarray()
+    values = scan.Scanner(few, weighting).rows(tokens).csr().toarray()
     np.testing.assert_allclose(values, expected[:, some], atol=1e-6)
     for column in some:
         rows, _ = find(tokens, *columns[column])

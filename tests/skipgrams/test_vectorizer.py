@@ -27,7 +27,7 @@ def test_empty_documents_keep_their_rows():
 
 
 def test_names_are_unique_whatever_the_tokens():
-    vectorizer = SkipGramVectorizer(analyzer="whitespace").fit(["a b~1", "a \\ b"])
+    vectorizer = SkipGramVectorizer(analyzer="whitespace", min_df=1).fit(["a b~1", "a \\ b"])
     assert {"a b\\~1", "a b~1", "a \\\\ b"} <= vectorizer.vocabulary_.keys()
 
 

@@ -15,7 +15,7 @@ from es_features.models import auto
 from es_features.models.model import SkipGramModel
 from es_features.models.settings import ModelSettings
 from es_features.skipgrams.scan import Scanner
-from es_features.skipgrams.vectorizer import TextEstimator
+from es_features.skipgrams.vectorizer import TextEstimator, training_rows
 from es_features.store.model import save_model
 
 
@@ -65,7 +65,7 @@ class SkipGramClassifier(ClassifierMixin, TextEstimator):  # type: ignore[misc]
             raise UserError(f"Training needs two classes, and got {classes.tolist()}.")
         analyzer, tokens, vocabulary, _ = self._mine(X)
         check_consistent_length(tokens.lengths, y, groups)
-        rows = Scanner(vocabulary).rows(tokens)
+        rows = training_rows(Scanner(vocabulary), tokens)
         together = None if groups is None else np.unique(groups, return_inverse=True)[1]
         weights, self.validation_ = auto.fit(rows, vocabulary, numbers, together, budget)
         self.classes_ = classes

@@ -45,16 +45,17 @@ def cut(texts: Sequence[str], kinds: Ints) -> Chunks:
     encoded = [encode(text) for text in texts]
     bounds = np.cumsum([0, *map(len, encoded)])
     data = np.frombuffer(b"".join(encoded), np.uint8)
-    pieces = np.empty((3, np.diff(bounds).max(initial=0) + 1), np.int64)  # of one text at a time
+    # Of one text at a time, so that they stay in the cache.
+    starts, ends, codes = np.empty((3, np.diff(bounds).max(initial=0) + 1), np.int64)
     ids, offsets = np.empty(len(data), np.int32), np.zeros(len(texts) + 1, np.int64)
     distinct = np.empty(2 * len(data), np.uint8)
     slots, size = 2 ** max(12, (len(data) // 160).bit_length()), -1
     while size < 0:
         table = np.zeros((slots, 4), np.int64)
-        size = _number(data, bounds, kinds, *pieces, table, ids, offsets, distinct)
+        size = _number(data, bounds, kinds, starts, ends, codes, table, ids, offsets, distinct)
         slots *= 4
     names = distinct[:size].tobytes().decode().split(" ")[:-1]
-    return Chunks(ids[: offsets[-1]], offsets, names, pieces[0])
+    return Chunks(ids[: offsets[-1]], offsets, names, starts)
 
 
 @formula

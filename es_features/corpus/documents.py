@@ -21,6 +21,8 @@ from es_features.corpus.settings import DataSettings
 from es_features.corpus.sources import Source, naming
 from es_features.errors import UserError
 
+_BATCH_BYTES = 2**23  # analysis costs by the distinct word, so short texts go many at a time
+
 
 def read_documents(path: str, settings: DataSettings) -> Iterator[pl.DataFrame]:
     """Batches of `id, text`: one row per input document, in order. `-` is standard input."""
@@ -29,9 +31,8 @@ def read_documents(path: str, settings: DataSettings) -> Iterator[pl.DataFrame]:
     with ExitStack() as stack:
         with naming(name):
             file = file.expanduser()
-            if (
-                path == "-" or file.is_fifo()
-            ):  # Readers look ahead and go back, which a pipe cannot.
+            # Readers look ahead and go back, which a pipe cannot.
+            if path == "-" or file.is_fifo():
                 pipe = sys.stdin.buffer if path == "-" else stack.enter_context(file.open("rb"))
                 file = Path(stack.enter_context(TemporaryDirectory()), "input")
                 with file.open("wb") as copy:
@@ -39,8 +40,14 @@ def read_documents(path: str, settings: DataSettings) -> Iterator[pl.DataFrame]:
             source = Source(
                 name, "unlabeled", file, document_files(file) if file.is_dir() else None
             )
+        waiting = []
         for frame in read_source(source, settings.model_copy(update={"group": None}), []):
-            yield frame.select("id", "text")
+            waiting.append(frame.select("id", "text"))
+            if sum(part.estimated_size() for part in waiting) > _BATCH_BYTES:
+                yield pl.concat(waiting)
+                waiting = []
+        if waiting:
+            yield pl.concat(waiting)
 
 
 def read_source(source: Source, settings: DataSettings, notes: list[str]) -> Iterator[pl.DataFrame]:

@@ -103,8 +103,9 @@ def _match(job: Job, index: Index, key: str) -> None:
         vocabulary, min_df = _mine(job, index)
         log.info("scores: matching %s columns (min_df=%d)", f"{len(vocabulary):,}", min_df)
         values = _expected_values(vocabulary, index)
-        # The second copy is the export, the spooled hits, or the trainer's weighted values.
-        size = values * (16 if export.fits(values) or job.matcher == "span_near" else 12)
+        # An export or the spooled hits are a second copy. A linear model adds weighted values.
+        copied = export.fits(values) or job.matcher == "span_near"
+        size = values * (16 if copied else 12 if job.model.kind == "linear" else 8)
         require_disk(size, job.out, f"A matrix of {values:,} values", SHRINK)
         draft.meta |= {
             "index": index.meta,

@@ -12,11 +12,21 @@ from sklearn.utils.validation import check_is_fitted
 from es_features.analysis.analyzer import Analyzer
 from es_features.analysis.settings import AnalysisSettings
 from es_features.analysis.tokens import Tokens
+from es_features.matrix import Rows
+from es_features.resources import require_memory
 from es_features.settings import Section
 from es_features.skipgrams.mining import mine
 from es_features.skipgrams.scan import Scanner
-from es_features.skipgrams.settings import FeatureSettings
+from es_features.skipgrams.settings import SHRINK, FeatureSettings
 from es_features.skipgrams.vocabulary import Vocabulary
+
+
+def training_rows(scanner: Scanner, tokens: Tokens) -> Rows:
+    """The matrix of the documents that were mined, whose size is known before it is made."""
+    values = int(scanner.vocabulary.df.sum())
+    remedy = f"{SHRINK} Or use the command line, which keeps matrices on disk."
+    require_memory(8 * values, f"A matrix of {values:,} values", remedy)
+    return scanner.rows(tokens)
 
 
 class TextEstimator(BaseEstimator):  # type: ignore[misc]
@@ -52,7 +62,7 @@ class SkipGramVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_keys=
         The most tokens that a match may skip in all, up to 4.
     min_df : int, float or "auto"
         The number (or, as a float, the share) of training documents that a column must match.
-        "auto" grows with the corpus, from 1.
+        "auto" grows with the corpus, from 1 (2 for grams of three lemmas or more).
     analyzer : {"lookup", "whitespace", "stanza", "stanza-context"}
     language : str
         Picks the lemmatizer.
@@ -93,7 +103,7 @@ class SkipGramVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_keys=
 
     def fit_transform(self, X: Iterable[str], y: Any = None) -> csr_matrix:
         tokens = self._fit(X)
-        return self._scanner.rows(tokens).csr()
+        return training_rows(self._scanner, tokens).csr()
 
     def transform(self, X: Iterable[str]) -> csr_matrix:
         """A float32 matrix of shape (documents, columns), with values in [0, 1]."""

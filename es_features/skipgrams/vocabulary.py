@@ -107,6 +107,8 @@ class Vocabulary:
 
     def select(self, columns: Ints) -> "Vocabulary":
         """These columns (ascending), with only the grams and lemmas that they need."""
+        if len(columns) == len(self):
+            return self
         keep = np.zeros(len(self.parent) + 1, bool)  # the spare place stands for parent -1
         grams = self.gram[columns]
         for _ in range(self.max_n):

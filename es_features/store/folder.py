@@ -12,6 +12,7 @@ import numpy as np
 import xxhash
 
 from es_features.arrays import mapped
+from es_features.compiled import run_all
 from es_features.errors import UserError
 
 FORMAT = 1
@@ -131,7 +132,7 @@ def is_fresh(path: Path, key: str) -> bool:
     try:
         if not exists(path) or (folder := Folder(path)).key != key:
             return False
-        return all(map(folder.file, folder.files))
+        return all(run_all(folder.file, folder.files))
     except DamagedError:
         return False
 
@@ -168,7 +169,8 @@ def writing(path: Path, kind: str, key: str) -> Iterator[Draft]:
     new.mkdir(parents=True)
     try:
         yield (draft := Draft(new))
-        files = {file.name: checksum(file) for file in sorted(new.iterdir())}
+        written = sorted(new.iterdir())
+        files = dict(zip((f.name for f in written), run_all(checksum, written), strict=True))
         manifest = {"format": FORMAT, "kind": kind, "key": key, "meta": draft.meta, "files": files}
         manifest["checksum"] = digest(manifest)
         (new / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")

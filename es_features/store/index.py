@@ -78,10 +78,13 @@ class LocalIndex:
 
     def containing(self, lemmas: list[str], slop: int) -> Iterator[tuple[Tokens, list[str | None]]]:
         """Documents that may hold a skip-gram, with their labels. Here, that is all of them."""
-        labels = self.documents.select("label").collect()["label"].to_list()
-        for start in range(0, len(labels), _BATCH_ROWS):
+        for start in range(0, len(self._labels), _BATCH_ROWS):
             stop = start + _BATCH_ROWS
-            yield self.all_tokens.rows(start, stop), labels[start:stop]
+            yield self.all_tokens.rows(start, stop), self._labels[start:stop]
+
+    @cached_property
+    def _labels(self) -> list[str | None]:
+        return self.documents.select("label").collect()["label"].to_list()
 
     @cached_property
     def all_tokens(self) -> Tokens:

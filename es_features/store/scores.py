@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from es_features.compiled import run_all
 from es_features.matrix import Rows
 from es_features.progress import progress
 from es_features.skipgrams.vocabulary import ARRAYS, Vocabulary
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 ROWS = "rows.parquet"
+_CSR = {"data": np.float32, "indices": np.int32, "indptr": np.int64}
 
 
 def write_vocabulary(draft: Draft, vocabulary: Vocabulary) -> None:
@@ -34,27 +36,24 @@ def read_vocabulary(folder: Folder) -> Vocabulary:
 
 
 def write_matrix(draft: Draft, split: str, blocks: Iterable[Rows], n_rows: int | None) -> None:
+    def append(*arrays: Any) -> None:
+        for (part, dtype), values in zip(_CSR.items(), arrays, strict=True):
+            draft.append(f"{split}.{part}", values, dtype)
+
     size = 0
-    draft.append(f"{split}.data", [], np.float32)
-    draft.append(f"{split}.indices", [], np.int32)
-    draft.append(f"{split}.indptr", [0], np.int64)
+    append([], [], [0])
     with progress(f"Matching {split}", n_rows) as bar:
         for block in blocks:
-            draft.append(f"{split}.data", block.data, np.float32)
-            draft.append(f"{split}.indices", block.indices, np.int32)
-            draft.append(f"{split}.indptr", block.indptr[1:] + size, np.int64)
+            append(block.data, block.indices, block.indptr[1:] + size)
             size += len(block.data)
             bar.update(len(block))
     draft.meta.setdefault("values", {})[split] = size
 
 
 def read_matrix(folder: Folder | Draft, name: str) -> Rows:
-    return Rows(
-        folder.array(f"{name}.data", np.float32),
-        folder.array(f"{name}.indices", np.int32),
-        folder.array(f"{name}.indptr", np.int64),
-        folder.meta["columns"],
-    )
+    # In threads, since opening an array verifies its checksum.
+    data, indices, indptr = run_all(lambda part: folder.array(f"{name}.{part}", _CSR[part]), _CSR)
+    return Rows(data, indices, indptr, folder.meta["columns"])
 
 
 class Scores:

@@ -2,11 +2,16 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_matrix
 from sklearn.base import clone
 from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.model_selection import cross_val_score
+from sklearn.preprocessing import normalize
+from sklearn.svm import LinearSVC
 
-from es_features import SkipGramClassifier, load_model, matrix
+from es_features import SkipGramClassifier, load_model
+from es_features.matrix import Rows
+from es_features.models import unit_svm
 from es_features.models.calibration import calibrate
 from es_features.models.decisions import softmax
 from es_features.models.metrics import measure
@@ -90,11 +95,21 @@ def test_max_features_is_a_budget(reviews):
     assert model.score(*reviews(100, seed=1)) > 0.95
 
 
-def test_values_on_disk_give_the_same_model(fitted, reviews, monkeypatch):
-    monkeypatch.setattr(matrix, "memory_budget", lambda: 0)
-    monkeypatch.setattr(matrix, "_BLOCK_VALUES", 5000)
-    spilled = SkipGramClassifier().fit(*reviews(300))
-    np.testing.assert_array_equal(spilled.model_.weights.coef, fitted.model_.weights.coef)
+@pytest.mark.parametrize("seed", range(3))
+def test_unit_svm_agrees_with_liblinear_on_a_scaled_copy(seed, monkeypatch):
+    monkeypatch.setattr(unit_svm, "_TOL", 1e-9)
+    monkeypatch.setattr(unit_svm, "_MAX_ITER", 2000)
+    rng = np.random.default_rng(seed)
+    dense = (rng.random((80, 40)) * (rng.random((80, 40)) < 0.15)).astype(np.float32)
+    dense[0] = 0
+    scale = (rng.random(40) * (rng.random(40) < 0.9)).astype(np.float32)
+    signs = rng.choice([-1.0, 1.0, 0.0], 80, p=[0.5, 0.3, 0.2])
+    coef, intercept = unit_svm.solve(Rows.of(csr_matrix(dense)), scale, signs, 2.0)
+    theirs = LinearSVC(C=2.0, intercept_scaling=unit_svm._CONSTANT, tol=1e-9, max_iter=10**5)
+    theirs.fit(normalize(dense * scale)[signs != 0], signs[signs != 0])
+    assert np.abs(coef).max() > 0.1
+    np.testing.assert_allclose(coef, theirs.coef_[0] * scale, atol=1e-3)
+    assert intercept == pytest.approx(theirs.intercept_[0], abs=1e-3)
 
 
 def test_contributions_add_up_and_are_highlighted(fitted):

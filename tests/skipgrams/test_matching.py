@@ -103,3 +103,8 @@ def test_settings_that_would_explode_are_refused(monkeypatch, reviews):
     monkeypatch.setattr(resources, "memory_budget", lambda: 10**7)
     with pytest.raises(UserError, match=r"GB of memory.*Raise min_df"):
         SkipGramVectorizer(max_n=8, max_slop=4, min_df=1).fit(reviews(300)[0])
+
+
+def test_auto_keeps_a_long_gram_only_if_two_documents_have_it():
+    names = SkipGramVectorizer(max_slop=0).fit(["w x y z", "x y z"]).get_feature_names_out()
+    assert names.tolist() == ["w", "x", "y", "z", "w x", "x y", "y z", "x y z"]

@@ -32,8 +32,10 @@ class Rows:
 
     @classmethod
     def of(cls, matrix: "csr_matrix") -> Self:
-        indices = matrix.indices.astype(np.int32, copy=False)
-        return cls(matrix.data, indices, matrix.indptr.astype(np.int64), matrix.shape[1])
+        # SciPy allows strided arrays, and the kernels do not.
+        data = np.ascontiguousarray(matrix.data)
+        indices = np.ascontiguousarray(matrix.indices, np.int32)
+        return cls(data, indices, matrix.indptr.astype(np.int64), matrix.shape[1])
 
     def __len__(self) -> int:
         return len(self.indptr) - 1

@@ -114,3 +114,14 @@ def test_the_matrix_is_not_copied(loss):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.data.nbytes / 4
+
+
+def test_a_matrix_over_strided_arrays_is_read_like_any_other():
+    rng = np.random.default_rng(0)
+    plain, y = sp.csr_matrix(rng.random((200, 40))), np.arange(200) % 2
+    arrays = (np.repeat(plain.data, 2)[::2], np.repeat(plain.indices, 2)[::2], plain.indptr)
+    strided = sp.csr_matrix(arrays, plain.shape)
+    assert not strided.data.flags.c_contiguous
+    expected = LinearClassifier().fit(plain, y).decision_function(plain)
+    found = LinearClassifier().fit(strided, y).decision_function(strided)
+    np.testing.assert_array_equal(found, expected)

@@ -31,15 +31,21 @@ def are_indices(indices: Ints, size: int) -> bool:
     return not len(indices) or bool(indices.view(np.uint32).max() < size)
 
 
-def mapped(file: IO[bytes], dtype: Any) -> Any:
-    """The file's content as a read-only array, which outlives the open file."""
-    if not file.seek(0, os.SEEK_END):
-        return np.frombuffer(b"", dtype)  # an empty file cannot be mapped
-    return np.asarray(np.memmap(file, dtype, "r"))
+def mapped(path: Path, dtype: Any) -> Any:
+    """The file's content as a read-only array."""
+    with path.open("rb") as file:
+        return _mapped(file, dtype)
 
 
 def spilled(parts: Iterable[Any], dtype: Any, folder: Path | None = None) -> Any:
     """Join arrays in a nameless file, so that they take no memory of their own."""
     with TemporaryFile(dir=folder) as file:
         file.writelines(part.data for part in parts)
-        return mapped(file, dtype)
+        return _mapped(file, dtype)
+
+
+def _mapped(file: IO[bytes], dtype: Any) -> Any:
+    """The array outlives the open file."""
+    if not file.seek(0, os.SEEK_END):
+        return np.frombuffer(b"", dtype)  # an empty file cannot be mapped
+    return np.asarray(np.memmap(file, dtype, "r"))

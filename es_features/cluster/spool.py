@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,9 +54,9 @@ class Spool:
     def read(self) -> Columns:
         """What has been written so far, memory-mapped."""
         return Columns(
-            self._map("sizes", np.int32),
-            self._map("rows", np.int32),
-            self._map("scores", np.float32),
+            mapped(self._paths["sizes"], np.int32),
+            mapped(self._paths["rows"], np.int32),
+            mapped(self._paths["scores"], np.float32),
         )
 
     def blocks(self, rows: range) -> Iterator[Rows]:
@@ -72,10 +72,6 @@ class Spool:
             places = indptr[:-1].copy()
             _transpose(*columns[1:], cursors, ends, rows.start + start, places, data, indices)
             yield Rows(data, indices, indptr, len(ends))
-
-    def _map(self, name: str, dtype: type) -> Any:
-        with self._paths[name].open("rb") as file:
-            return mapped(file, dtype)
 
 
 @kernel

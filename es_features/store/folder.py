@@ -36,11 +36,6 @@ def checksum(path: Path) -> str:
             return xxhash.xxh3_128_hexdigest(memoryview(data))
 
 
-def _map(path: Path, dtype: Any) -> Any:
-    with path.open("rb") as file:
-        return mapped(file, dtype)
-
-
 def _sibling(path: Path, state: str) -> Path:
     return path.with_name(f".{path.name}.es-features-{state}")
 
@@ -103,7 +98,7 @@ class Folder:
         path = self.file(f"{name}.{np.dtype(dtype).name}")
         if path.stat().st_size % np.dtype(dtype).itemsize:
             raise self.damaged(path.name)
-        return _map(path, dtype)
+        return mapped(path, dtype)
 
     def json(self, name: str) -> Any:
         return json.loads(self.file(f"{name}.json").read_bytes())
@@ -121,7 +116,7 @@ class Draft:
             file.write(np.ascontiguousarray(values, dtype).reshape(-1).data)
 
     def array(self, name: str, dtype: Any) -> Any:
-        return _map(self.path / f"{name}.{np.dtype(dtype).name}", dtype)
+        return mapped(self.path / f"{name}.{np.dtype(dtype).name}", dtype)
 
     def json(self, name: str, value: Any) -> None:
         (self.path / f"{name}.json").write_text(json.dumps(value, separators=(",", ":")))

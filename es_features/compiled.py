@@ -1,8 +1,6 @@
-"""Compiled kernels, and the threads that run them."""
+"""Compiling kernels with Numba."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
@@ -13,8 +11,6 @@ from numba.core.runtime import rtsys
 from numba.extending import intrinsic, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
@@ -35,12 +31,12 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
-def formula(function: F) -> F:
+def jitable(function: F) -> F:
     """Keep a function plain Python, yet callable from kernels, so that it is written once."""
     return cast(F, register_jitable(error_model="numpy", forceinline=True)(function))
 
 
-def _bare(_: Any, array: Any) -> Any:
+def _data_pointer(_: Any, array: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return context.make_array(array)(context, builder, args[0]).data
 
@@ -49,7 +45,7 @@ def _bare(_: Any, array: Any) -> Any:
 
 #: A pointer to the items of an array that stays in use. Indexing it skips the test for a negative
 #: index and the counting of references, which in the hottest loops cost more than the work.
-bare: Callable[[Any], Any] = intrinsic(_bare)
+data_pointer: Callable[[Any], Any] = intrinsic(_data_pointer)
 
 
 def _prefetch(_: Any, pointer: Any, index: Any) -> Any:
@@ -65,36 +61,3 @@ def _prefetch(_: Any, pointer: Any, index: Any) -> Any:
 
 #: Start loading `pointer[index]`. Our kernels wait on memory far more than they compute.
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
-
-
-def thread_count() -> int:
-    """All usable cores, unless NUMBA_NUM_THREADS says fewer."""
-    return int(numba.config.NUMBA_NUM_THREADS)
-
-
-def in_threads(
-    function: Callable[[T], R], items: Iterable[T], threads: int = 0, *, wait: bool = True
-) -> Iterator[R]:
-    """`map` on all cores, in order, with only a few results waiting at any time.
-
-    Without `wait`, an error is raised at once, while other calls may still be running.
-    """
-    threads = threads or thread_count()
-    if threads == 1 or (isinstance(items, Sized) and len(items) == 1):
-        yield from map(function, items)
-        return
-    waiting: deque[Future[R]] = deque()
-    pool = ThreadPoolExecutor(threads)
-    try:
-        for item in items:
-            waiting.append(pool.submit(function, item))
-            if len(waiting) > 4 * threads:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-    finally:
-        pool.shutdown(wait, cancel_futures=True)
-
-
-def run_all(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    return list(in_threads(function, list(items)))

@@ -28,6 +28,8 @@ _TEXT_KEYS = {
     "id",
     "group",
     "index",
+    "weight",
+    "separator",
 }
 
 

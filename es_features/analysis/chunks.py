@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from es_features.arrays import Ints
-from es_features.compiled import bare, formula, kernel, prefetch
+from es_features.compiled import data_pointer, jitable, kernel, prefetch
 
 _PART, _SPACE, _ALONE = range(3)  # what a byte is: part of a chunk, between chunks, or a chunk
 _LT, _GT, _SLASH, _BANG, _EQUALS, _BLANK = b"<>/!= "
@@ -58,7 +58,7 @@ def cut(texts: Sequence[str], kinds: Ints) -> Chunks:
     return Chunks(ids[: offsets[-1]], offsets, names, starts)
 
 
-@formula
+@jitable
 def _tag_end(data: Ints, start: int, stop: int) -> int:
     """Where the HTML tag at `start` ends, or `start` for a plain "<" as in "a<b and c>d"."""
     first = start + 1 + (start + 1 < stop and data[start + 1] == _SLASH)
@@ -75,7 +75,7 @@ def _tag_end(data: Ints, start: int, stop: int) -> int:
     return start
 
 
-@formula
+@jitable
 def _cut(data: Ints, at: int, stop: int, kinds: Ints, starts: Ints, ends: Ints, codes: Ints) -> int:
     """Find each chunk's bounds, and its code: its last bytes, mixed with any before those."""
     found, start, code, before = 0, at, 0, _SPACE
@@ -114,11 +114,21 @@ def _number(
     A row of the hash `table` is a chunk's code, length, id and place in `distinct`. Gives up,
     with -1, when half of the rows are taken.
     """
-    slots, table, data, distinct = len(table), bare(table), bare(data), bare(distinct)
-    starts, ends, codes, ids = bare(starts), bare(ends), bare(codes), bare(ids)
+    slots, table, data, distinct = (
+        len(table),
+        data_pointer(table),
+        data_pointer(data),
+        data_pointer(distinct),
+    )
+    starts, ends, codes, ids = (
+        data_pointer(starts),
+        data_pointer(ends),
+        data_pointer(codes),
+        data_pointer(ids),
+    )
     count = used = 0
     for text in range(len(bounds) - 1):
-        found = _cut(data, bounds[text], bounds[text + 1], bare(kinds), starts, ends, codes)
+        found = _cut(data, bounds[text], bounds[text + 1], data_pointer(kinds), starts, ends, codes)
         first, offsets[text + 1] = offsets[text], offsets[text] + found
         for i in range(found):
             prefetch(table, 4 * _home(codes[i], slots))
@@ -145,7 +155,7 @@ def _number(
     return used
 
 
-@formula
+@jitable
 def _home(code: int, slots: int) -> int:
     return ((code ^ code >> 29) * 0x2545F4914F6CDD1D >> 32) & (slots - 1)
 

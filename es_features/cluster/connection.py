@@ -9,6 +9,7 @@ import threading
 import time
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
@@ -19,8 +20,8 @@ from elasticsearch import Elasticsearch
 
 from es_features.cluster.failures import Transient, failure, incomplete, parse
 from es_features.cluster.settings import ClusterSettings
-from es_features.compiled import in_threads
 from es_features.errors import UserError
+from es_features.threads import ordered_map
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -47,6 +48,7 @@ class Connection:
         self.settings = settings
         self._headers = {"accept": "application/json", **_authorization()}
         self._transport = _transport(settings)
+        self._pool = ThreadPoolExecutor(settings.concurrency)
         self._reached = False
         self._closed = threading.Event()
         self._lock = threading.Lock()
@@ -57,6 +59,7 @@ class Connection:
 
     def __exit__(self, *_: object) -> None:
         self._closed.set()
+        self._pool.shutdown(wait=False, cancel_futures=True)
         self._transport.close()
 
     def request(
@@ -147,7 +150,7 @@ class Connection:
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """`map`, in order, on `cluster.concurrency` connections."""
         # Closing the connection ends the calls that are still backing off.
-        return in_threads(function, items, self.settings.concurrency, wait=False)
+        return ordered_map(self._pool, function, items, 4 * self.settings.concurrency, finish=False)
 
     def _give_up(self, state: tenacity.RetryCallState) -> bool:
         elapsed = state.seconds_since_start or 0

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from es_features.arrays import Flags, Ints
-from es_features.compiled import run_all
 from es_features.matrix import Rows
 from es_features.models import evidence
 from es_features.models.calibration import Calibration, calibrate, log_loss
@@ -19,6 +18,7 @@ from es_features.resources import require_memory
 from es_features.skipgrams.settings import SHORT_N, SHRINK
 from es_features.skipgrams.vocabulary import Vocabulary
 from es_features.splits import folds, hold_out, units
+from es_features.threads import run_all
 
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 3000  # rows: a large corpus needs one fold only

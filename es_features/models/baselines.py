@@ -14,11 +14,11 @@ from es_features.analysis.analyzer import Analyzer
 from es_features.analysis.settings import AnalysisSettings
 from es_features.analysis.tokens import Tokens
 from es_features.arrays import Floats, Ints
-from es_features.compiled import thread_count
 from es_features.errors import UserError
 from es_features.models.model import Link, TextModel
 from es_features.models.settings import Baseline
 from es_features.skipgrams.places import find
+from es_features.threads import thread_count
 
 _NDSI_WORDS, _NDSI_ALPHA, _NDSI_SHARE = 1024, 128, 0.001
 _TREES = 100

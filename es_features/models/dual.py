@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from es_features.arrays import Floats, Ints
-from es_features.compiled import bare, formula, kernel
+from es_features.compiled import data_pointer, jitable, kernel
 from es_features.models.objective import Problem, Solution, loss, shrink, slack
 from es_features.models.products import times
 
@@ -72,7 +72,7 @@ def solve(problem: Problem, tol: float, max_iter: int) -> Solution:
                 return Solution(weights, gap, len(gaps))
 
 
-@formula
+@jitable
 def best_slope(logistic: bool, margin: float, slope: float, stiffness: float) -> float:
     """The best value for one row's dual variable, which moves its margin by `stiffness` times."""
     if not logistic:
@@ -107,8 +107,8 @@ def _sweep(
 ) -> float:
     """Improve each row in `order` once. Returns the losses met on the way."""
     real, intercept = total.dtype.type, len(total) - 1
-    data, indices, total = bare(data), bare(indices), bare(total)
-    gathered = bare(gathered)
+    data, indices, total = data_pointer(data), data_pointer(indices), data_pointer(total)
+    gathered = data_pointer(gathered)
     losses = 0.0
     for row in order:
         start, stop = indptr[row], indptr[row + 1]

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from es_features.arrays import Flags, Floats, Ints
-from es_features.compiled import bare, kernel, prefetch, run_all
+from es_features.compiled import data_pointer, kernel, prefetch
 from es_features.matrix import Rows
 from es_features.models.decisions import positive_classes
+from es_features.threads import run_all
 
 
 class Evidence(NamedTuple):
@@ -44,5 +45,5 @@ def _count(indices: Ints, indptr: Ints, wanted: Flags, counts: Ints) -> None:
     for row in range(len(wanted)):
         if wanted[row]:
             for i in range(indptr[row], indptr[row + 1]):
-                prefetch(bare(counts), indices[min(i + 64, len(indices) - 1)])
+                prefetch(data_pointer(counts), indices[min(i + 64, len(indices) - 1)])
                 counts[indices[i]] += 1

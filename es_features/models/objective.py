@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from es_features.arrays import Floats
-from es_features.compiled import formula
+from es_features.compiled import jitable
 from es_features.matrix import Rows
 
 
-@formula
+@jitable
 def loss(logistic: bool, margin: Any) -> Any:
     return np.logaddexp(0.0, -margin) if logistic else np.maximum(0.0, 1 - margin) ** 2
 
@@ -29,7 +29,7 @@ def curvature(logistic: bool, slope: Floats) -> Any:
     return slope * (1 - slope) if logistic else 2.0 * (slope > 0)
 
 
-@formula
+@jitable
 def slack(logistic: bool, margin: Any, slope: Any) -> Any:
     """A row's share of the duality gap: zero just when `slope` is the loss's at `margin`."""
     if logistic:
@@ -39,7 +39,7 @@ def slack(logistic: bool, margin: Any, slope: Any) -> Any:
     return loss(logistic, margin) + conjugate + slope * margin
 
 
-@formula
+@jitable
 def shrink(value: Any, by: Any) -> Any:
     return value - np.minimum(np.maximum(value, -by), by)
 

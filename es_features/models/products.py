@@ -3,8 +3,9 @@
 import numpy as np
 
 from es_features.arrays import Floats, Ints
-from es_features.compiled import bare, kernel, prefetch, run_all
+from es_features.compiled import data_pointer, kernel, prefetch
 from es_features.matrix import Rows
+from es_features.threads import run_all
 
 
 def times(rows: Rows, weights: Floats) -> Floats:
@@ -38,7 +39,7 @@ def _sum_rows(
     data: Floats, indices: Ints, indptr: Ints, weights: Floats, squared: bool, sums: Floats
 ) -> None:
     last = len(indices) - 1
-    data, indices, weights = bare(data), bare(indices), bare(weights)
+    data, indices, weights = data_pointer(data), data_pointer(indices), data_pointer(weights)
     for row in range(len(sums)):
         total = 0.0
         for i in range(indptr[row], indptr[row + 1]):
@@ -50,7 +51,7 @@ def _sum_rows(
 
 @kernel
 def _combine(data: Floats, indices: Ints, indptr: Ints, factors: Floats, total: Floats) -> None:
-    data, indices, total = bare(data), bare(indices), bare(total)
+    data, indices, total = data_pointer(data), data_pointer(indices), data_pointer(total)
     for row in range(len(factors)):
         factor = factors[row]
         if factor != 0:

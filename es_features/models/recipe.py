@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from es_features.arrays import Floats, Ints
-from es_features.compiled import run_all
 from es_features.matrix import Rows
 from es_features.models import unit_svm
 from es_features.models.decisions import positive_classes
 from es_features.models.evidence import Evidence
 from es_features.models.model import Weights
+from es_features.threads import run_all
 
 
 class Recipe(NamedTuple):

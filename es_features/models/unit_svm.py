@@ -7,7 +7,7 @@ scales, and a scaled copy of the matrix would cost more than the fit.
 import numpy as np
 
 from es_features.arrays import Floats, Ints
-from es_features.compiled import bare, kernel, prefetch
+from es_features.compiled import data_pointer, kernel, prefetch
 from es_features.matrix import Rows
 from es_features.models.dual import best_slope
 from es_features.models.objective import slack
@@ -48,8 +48,8 @@ def _sweep(
 ) -> float:
     """Improve each row in `order` once. Returns the duality gap met on the way, over C."""
     intercept, gap = 2 * len(table) - 2, 0.0
-    data, indices, table = bare(data), bare(indices), bare(table)
-    weights, squares = bare(weights), bare(squares)
+    data, indices, table = data_pointer(data), data_pointer(indices), data_pointer(table)
+    weights, squares = data_pointer(weights), data_pointer(squares)
     for row in order:
         start, stop = indptr[row], indptr[row + 1]
         for i in range(start, stop):

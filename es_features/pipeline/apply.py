@@ -15,8 +15,8 @@ from es_features.errors import UserError
 from es_features.job import Job
 from es_features.matrix import Rows
 from es_features.models.model import SkipGramModel
+from es_features.pipeline.cluster import open_cluster
 from es_features.pipeline.features import CHECKPOINT, match
-from es_features.pipeline.index import open_cluster
 from es_features.progress import progress
 from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.vocabulary import Vocabulary

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, cast
 
 import polars as pl
 
-from es_features.compiled import run_all
 from es_features.job import Job
 from es_features.matrix import Rows
-from es_features.pipeline.index import check_unchanged, open_index
+from es_features.pipeline.cluster import open_index
+from es_features.pipeline.freshness import check_unchanged
 from es_features.resources import require_disk
 from es_features.skipgrams.mining import documents_needed, mine
 from es_features.skipgrams.scan import Scanner
@@ -20,6 +20,7 @@ from es_features.skipgrams.vocabulary import Vocabulary
 from es_features.store import export, folder
 from es_features.store.index import Index
 from es_features.store.scores import ROWS, Scores, write_matrix, write_vocabulary
+from es_features.threads import run_all
 
 if TYPE_CHECKING:
     from es_features.cluster.index import ClusterIndex

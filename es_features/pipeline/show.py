@@ -13,7 +13,7 @@ from es_features.job import Job
 from es_features.models.decisions import per_class, positive_classes, winners
 from es_features.models.explanation import Explanation
 from es_features.models.model import SkipGramModel
-from es_features.pipeline.index import open_index
+from es_features.pipeline.cluster import open_index
 from es_features.pipeline.train import class_numbers, current_scores, texts_of
 from es_features.reports.phrases import Phrases, count_phrases
 from es_features.store import folder

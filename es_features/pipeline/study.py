@@ -8,7 +8,6 @@ from itertools import chain, compress
 import polars as pl
 
 from es_features.arrays import Flags
-from es_features.compiled import run_all
 from es_features.corpus.collect import text_hashes
 from es_features.corpus.export import write_csv
 from es_features.corpus.sources import find_sources
@@ -28,6 +27,7 @@ from es_features.skipgrams.settings import SHRINK
 from es_features.splits import hold_out, units
 from es_features.store import folder
 from es_features.store.index import LocalIndex
+from es_features.threads import run_all
 
 JOURNAL = ".es-features-study.json"
 _RESULTS = pl.Schema(

@@ -17,7 +17,7 @@ from es_features.models import auto
 from es_features.models.metrics import measure
 from es_features.models.model import SkipGramModel, TextModel, Weights
 from es_features.models.settings import Baseline
-from es_features.pipeline.index import check_unchanged
+from es_features.pipeline.freshness import check_unchanged
 from es_features.skipgrams.settings import Weighting
 from es_features.store import folder
 from es_features.store.index import LocalIndex

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from es_features.errors import UserError
 from es_features.job import Job
+from es_features.pipeline import cluster
 from es_features.pipeline.features import CHECKPOINT, export_key, scores_key
-from es_features.pipeline.index import INCOMING, JOURNAL, index_key, owner
+from es_features.pipeline.index import JOURNAL, index_key
 from es_features.pipeline.train import model_key
 from es_features.store import folder
 
@@ -28,6 +29,8 @@ def status(job: Job) -> Iterator[str]:
             yield f"{name:9} refused  {error}"
             continue
         yield f"{name:9} {'stale' if stale else 'fresh':8} {size / 1e6:9,.1f} MB  {_about(stage)}"
+    if job.cluster.enabled:
+        yield from cluster.status(job)
 
 
 def _wanted_keys(job: Job) -> dict[str, str]:
@@ -59,15 +62,11 @@ def _about(stage: folder.Folder) -> str:
 def clean(job: Job) -> Iterator[str]:
     """Remove this job's indexes, raw scores and checkpoints. Matrices and models stay."""
     if job.cluster.enabled:
-        from es_features.cluster import publish
-        from es_features.cluster.connection import Connection
-
-        with Connection(job.cluster) as connection:
-            yield from (f"Removed index {name}" for name in publish.clean(connection, owner(job)))
+        yield from cluster.clean(job)
     for path in (job.out / "index", job.out / "scores"):
         if folder.exists(path):
             folder.remove(path)
             yield f"Removed {path}"
     (job.out / JOURNAL).unlink(missing_ok=True)
-    for name in (CHECKPOINT, INCOMING):
+    for name in (CHECKPOINT, cluster.INCOMING):
         shutil.rmtree(job.out / name, ignore_errors=True)

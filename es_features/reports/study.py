@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from es_features.arrays import Floats, Ints
-from es_features.compiled import run_all
 from es_features.matrix import Rows
 from es_features.models.metrics import measure, rankings
 from es_features.models.model import Weights
@@ -14,6 +13,7 @@ from es_features.models.solver import fit_linear
 from es_features.reports.plots import breakdown
 from es_features.skipgrams.vocabulary import Vocabulary
 from es_features.splits import folds
+from es_features.threads import run_all
 
 Cell = dict[str, Any]
 CELL_KEYS = ["model", "max_n", "max_slop"]

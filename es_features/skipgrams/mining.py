@@ -12,12 +12,13 @@ import numpy as np
 
 from es_features.analysis.tokens import Tokens
 from es_features.arrays import Ints
-from es_features.compiled import bare, formula, in_threads, kernel, prefetch, thread_count
+from es_features.compiled import data_pointer, jitable, kernel, prefetch
 from es_features.errors import UserError
 from es_features.progress import progress
 from es_features.resources import require_memory
 from es_features.skipgrams.settings import SHORT_N, SHRINK, MinDf
 from es_features.skipgrams.vocabulary import MAX_SIZE, Vocabulary
+from es_features.threads import in_threads, thread_count
 
 # An occurrence is one integer: its document, the position after its last lemma, and its gap.
 _POSITION, _DOCUMENT = 3, 35
@@ -151,7 +152,7 @@ def _join(parts: list[list[_Level]], lemmas: list[str], n_documents: int) -> Voc
     )
 
 
-@formula
+@jitable
 def is_earliest(ids: Ints, start: int, position: int) -> bool:
     """A lemma extends a match only from its earliest place after the lemma before."""
     earliest = True
@@ -196,9 +197,19 @@ def _extend(
     its documents by tightest gap. Returns their number. The last level has no `extended`.
     """
     max_slop, end = grams.shape[1] - 5, len(occurrences) - 1
-    ids, offsets, rank, occurrences = bare(ids), bare(offsets), bare(rank), bare(occurrences)
-    lemmas, steps, seen, place = bare(work[0]), bare(work[1]), bare(work[2]), bare(work[3])
-    tally, out = bare(tallies), bare(extended)
+    ids, offsets, rank, occurrences = (
+        data_pointer(ids),
+        data_pointer(offsets),
+        data_pointer(rank),
+        data_pointer(occurrences),
+    )
+    lemmas, steps, seen, place = (
+        data_pointer(work[0]),
+        data_pointer(work[1]),
+        data_pointer(work[2]),
+        data_pointer(work[3]),
+    )
+    tally, out = data_pointer(tallies), data_pointer(extended)
     found = filled = 0
     for parent in range(len(runs)):
         n_steps = n_seen = 0

@@ -9,12 +9,13 @@ import numpy as np
 
 from es_features.analysis.tokens import Tokens
 from es_features.arrays import Floats, Ints, runs
-from es_features.compiled import bare, formula, in_threads, kernel, prefetch
+from es_features.compiled import data_pointer, jitable, kernel, prefetch
 from es_features.matrix import Rows, stack
 from es_features.skipgrams.mining import is_earliest
 from es_features.skipgrams.score import apply_idf, match_weight, score
 from es_features.skipgrams.settings import Weighting
 from es_features.skipgrams.vocabulary import Vocabulary
+from es_features.threads import in_threads
 
 T = TypeVar("T")
 
@@ -81,12 +82,12 @@ class Scanner:
         return scores
 
 
-@formula
+@jitable
 def _key(parent_plus_one: int, lemma: int) -> int:
     return parent_plus_one << 32 | lemma + 1  # never zero, which marks an empty slot
 
 
-@formula
+@jitable
 def _home(key: int, size: int) -> int:
     return (key * 0x2545F4914F6CDD1D >> 32) & (size - 8)
 
@@ -99,7 +100,7 @@ def _fill(parent: Ints, token: Ints, gram: Ints, slop: Ints, values: Ints, table
     for above in parent:
         if above >= 0:
             values[above] |= (above + 1) << _GRAM
-    size, table = len(table), bare(table)
+    size, table = len(table), data_pointer(table)
     for i in range(len(parent)):
         ahead = min(i + 16, len(parent) - 1)
         prefetch(table, _home(_key(parent[ahead] + 1, token[ahead]), size))
@@ -123,11 +124,24 @@ def _scan(
     indptr: Ints,
 ) -> None:
     """Fill the CSR arrays with the raw scores of each document."""
-    keys, steps, growing = bare(scratch[0]), bare(scratch[1]), bare(scratch[2])
-    hits, spare, homes = bare(scratch[3]), bare(scratch[4]), bare(scratch[5])
-    size, table, ids, indices = len(table), bare(table), bare(ids), bare(indices)
-    max_slop, frequency = len(frequency) - 1, bare(frequency)
-    out, ends = bare(data), bare(level_ends)
+    keys, steps, growing = (
+        data_pointer(scratch[0]),
+        data_pointer(scratch[1]),
+        data_pointer(scratch[2]),
+    )
+    hits, spare, homes = (
+        data_pointer(scratch[3]),
+        data_pointer(scratch[4]),
+        data_pointer(scratch[5]),
+    )
+    size, table, ids, indices = (
+        len(table),
+        data_pointer(table),
+        data_pointer(ids),
+        data_pointer(indices),
+    )
+    max_slop, frequency = len(frequency) - 1, data_pointer(frequency)
+    out, ends = data_pointer(data), data_pointer(level_ends)
     filled = 0
     for row in range(len(offsets) - 1):
         first, last = offsets[row], offsets[row + 1]
@@ -191,7 +205,7 @@ def _scan(
         indptr[row + 1] = filled
 
 
-@formula
+@jitable
 def _sort_by_column(hits: Ints, spare: Ints, size: int, n_columns: int, counts: Ints) -> Ints:
     """A radix sort, several times faster here than comparing. Returns the array that holds it."""
     bits = 12

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 
 from es_features.arrays import Floats, Ints
-from es_features.compiled import bare, formula, kernel, prefetch
+from es_features.compiled import data_pointer, jitable, kernel, prefetch
 
 
-@formula
+@jitable
 def match_weight(n: Any, gap: Any) -> Any:
     """What one match of `n` lemmas that skipped `gap` tokens adds to the frequency."""
     return 1.0 / (n + 1 + gap)
 
 
-@formula
+@jitable
 def score(frequency: Any, length: Any) -> Any:
     return np.sqrt(frequency / length)
 
@@ -27,5 +27,5 @@ def idf(df: Ints, n_documents: int) -> Floats:
 @kernel
 def apply_idf(scores: Floats, columns: Ints, idf: Floats, out: Floats) -> None:
     for i in range(len(scores)):
-        prefetch(bare(idf), columns[min(i + 64, len(scores) - 1)])
+        prefetch(data_pointer(idf), columns[min(i + 64, len(scores) - 1)])
         out[i] = min(np.float32(1), scores[i] * idf[columns[i]])

@@ -12,8 +12,8 @@ import numpy as np
 import xxhash
 
 from es_features.arrays import mapped
-from es_features.compiled import run_all
 from es_features.errors import UserError
+from es_features.threads import run_all
 
 FORMAT = 1
 MANIFEST = "es-features.json"

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from es_features.compiled import run_all
 from es_features.matrix import Rows
 from es_features.progress import progress
 from es_features.skipgrams.vocabulary import ARRAYS, Vocabulary
 from es_features.store.folder import Draft, Folder
+from es_features.threads import run_all
 
 if TYPE_CHECKING:
     import polars as pl

@@ -10,9 +10,12 @@ SPLITS = ("train", "test", "unlabeled")
 def units(text_hashes: Ints, groups: Ints | None = None) -> Ints:
     """Number the sets of rows that a shared text or group links, in order of first appearance.
 
-    A negative group means that the row has none.
+    A negative group means that the row has none. A hash of 0 means an empty text, which is no
+    copy of another and so must not chain groups together.
     """
     linked: Ints = np.unique(text_hashes, return_inverse=True)[1]
+    alone = np.where(text_hashes == 0, len(linked) + np.arange(len(linked)), linked)
+    linked = np.unique(alone, return_inverse=True)[1]
     if groups is not None and (grouped := groups >= 0).any():
         from scipy.sparse import coo_array
         from scipy.sparse.csgraph import connected_components

@@ -13,6 +13,7 @@ import polars as pl
 
 from es_features.corpus.documents import read_source
 from es_features.corpus.export import parquet_writer
+from es_features.corpus.formats.batches import BARE_TEXT
 from es_features.corpus.labels import RATING_RULES, class_names, rating_classes
 from es_features.corpus.settings import DataSettings
 from es_features.corpus.sources import Source, find_sources, naming
@@ -24,7 +25,7 @@ from es_features.splits import SPLITS, hold_out, units
 COLUMNS = ("id", "split", "label", "group", "text")
 
 
-def collect(settings: DataSettings, target: Path) -> Summary:
+def collect(settings: DataSettings, target: Path, *, needs_labels: bool = False) -> Summary:
     """Write `id, split, label, group, text` to `target`, by split and then in input order."""
     sources = find_sources(settings)
     accounts = [SourceSummary(source.name) for source in sources]
@@ -33,20 +34,42 @@ def collect(settings: DataSettings, target: Path) -> Summary:
     with TemporaryDirectory(dir=target.parent, prefix=".collect-") as folder:
         scratch = Path(folder)
         rows = _park(sources, accounts, settings, scratch)
+        task: str = settings.task
+        if task == "auto":
+            task = "multilabel" if rows["label"].str.starts_with("[").mean() == 1 else "multiclass"
+        if task == "regression":
+            rows = rows.with_columns(
+                label=pl.coalesce("label", "rating"), rating=pl.lit(None, pl.String)
+            )
+        weight = pl.col("weight").cast(pl.Float64, strict=False)
+        if settings.weight:
+            sound = (weight.is_finite() & (weight >= 0)).fill_null(False)
+            if rows.filter(~sound, split="train").height:
+                raise UserError(f"column '{settings.weight}' must hold numbers from 0 up")
         with naming(", ".join(sources[i].name for i in _rated_sources(rows))):
             rows = _from_ratings(rows, settings.rating_scale, notes)
         names = class_names(rows["label"].drop_nulls().unique())
         rows = rows.with_columns(pl.col("label").replace(names))
         rows = _account(rows, accounts)
         notes.append(_list_labels(rows["label"]))
+        if needs_labels and not rows["label"].count():
+            raise UserError(f"{sources[0].name} has no labels. Set data.label or data.rating.")
+        overlap = 0
         if any(source.split == "test" for source in sources):
             notes += _compare_splits(rows)
+            train = rows.filter(split="train", empty=False)
+            overlap = rows.filter(split="test").join(train, on="hash", how="semi").height
         elif settings.test_share and rows["label"].count():
             rows = _split(rows, settings, notes)
-        write_documents(_unpark(rows, scratch), scratch / "documents.parquet")
+        rows = rows.with_columns(weight.fill_null(1).cast(pl.String))
+        written = (*COLUMNS, "weight") if settings.weight else COLUMNS
+        with parquet_writer(scratch / "documents.parquet", written) as write:
+            for frame in _unpark(rows, scratch):
+                write(frame.select(written))
         (scratch / "documents.parquet").replace(target)
     sizes = {split: size for split in SPLITS if (size := int((rows["split"] == split).sum()))}
-    return Summary(accounts, sizes, notes)
+    meta = {"task": task, "overlap": overlap, "rated": bool(rows["rating"].count())}
+    return Summary(accounts, sizes, notes, meta | {"id": accounts[0].id, "text": accounts[0].text})
 
 
 def text_hashes(text: pl.Expr) -> pl.Expr:
@@ -62,13 +85,16 @@ def _park(
     parts: list[pl.DataFrame] = []
     with progress("Reading", None) as bar:
         for number, (source, account) in enumerate(zip(sources, accounts, strict=True)):
-            for frame in read_source(source, settings, account.notes):
+            for frame, columns in read_source(source, settings, account.notes):
+                if BARE_TEXT not in columns.text:
+                    account.id, account.text = columns.id, list(columns.text)
                 frame.select("id", "text").write_ipc(scratch / str(len(parts)), compression="lz4")
                 parts.append(
                     frame.select(
                         "label",
                         "rating",
                         "group",
+                        "weight",
                         split=pl.lit(source.split),
                         source=number,
                         batch=len(parts),
@@ -156,7 +182,7 @@ def _unpark(rows: pl.DataFrame, scratch: Path) -> Iterator[pl.DataFrame]:
     for split in SPLITS:
         for part in rows.filter(split=split).partition_by("batch", maintain_order=True):
             parked = pl.read_ipc((scratch / str(part["batch"][0])).read_bytes())
-            yield part.hstack(parked[part["row"]]).select(COLUMNS)
+            yield part.hstack(parked[part["row"]])
 
 
 def write_documents(frames: Iterable[pl.DataFrame], path: Path) -> None:

@@ -29,6 +29,7 @@ class Columns:
     label: str | None = None
     rating: str | None = None
     group: str | None = None
+    weight: str | None = None
 
     def __str__(self) -> str:
         roles = {**vars(self), "text": " + ".join(self.text)}
@@ -53,7 +54,9 @@ def choose(names: Sequence[str], settings: DataSettings, split: str) -> Columns:
             rating = _find(names, "rating", settings.rating, required)
     if settings.group:
         group = _find(names, "group", settings.group, required)
-    return Columns(tuple(filter(None, text)), _find(names, "id", settings.id), label, rating, group)
+    weight = _find(names, "weight", settings.weight) if settings.weight and required else None
+    id_ = _find(names, "id", settings.id)
+    return Columns(tuple(filter(None, text)), id_, label, rating, group, weight)
 
 
 def count_known(cells: Iterable[str], settings: DataSettings) -> int:

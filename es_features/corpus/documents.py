@@ -1,6 +1,7 @@
 """Any supported input as batches of documents."""
 
 import gzip
+import json
 import shutil
 import sys
 from collections.abc import Iterator
@@ -24,7 +25,9 @@ from es_features.errors import UserError
 _BATCH_BYTES = 2**23  # analysis costs by the distinct word, so short texts go many at a time
 
 
-def read_documents(path: str, settings: DataSettings) -> Iterator[pl.DataFrame]:
+def read_documents(
+    path: str, settings: DataSettings, notes: list[str] | None = None
+) -> Iterator[pl.DataFrame]:
     """Batches of `id, text`: one row per input document, in order. `-` is standard input."""
     name = "standard input" if path == "-" else path
     file = public.fetch(path)["train"] if path.startswith(public.PREFIX) else Path(path)
@@ -41,7 +44,8 @@ def read_documents(path: str, settings: DataSettings) -> Iterator[pl.DataFrame]:
                 name, "unlabeled", file, document_files(file) if file.is_dir() else None
             )
         waiting = []
-        for frame in read_source(source, settings.model_copy(update={"group": None}), []):
+        settings = settings.model_copy(update={"group": None})
+        for frame, _ in read_source(source, settings, [] if notes is None else notes):
             waiting.append(frame.select("id", "text"))
             if sum(part.estimated_size() for part in waiting) > _BATCH_BYTES:
                 yield pl.concat(waiting)
@@ -50,8 +54,10 @@ def read_documents(path: str, settings: DataSettings) -> Iterator[pl.DataFrame]:
             yield pl.concat(waiting)
 
 
-def read_source(source: Source, settings: DataSettings, notes: list[str]) -> Iterator[pl.DataFrame]:
-    """Batches of `id, text, label, rating, group`, all strings. `notes` gets what was chosen."""
+def read_source(
+    source: Source, settings: DataSettings, notes: list[str]
+) -> Iterator[tuple[pl.DataFrame, Columns]]:
+    """Batches of `id, text, label, rating, group, weight`. `notes` gets what was chosen."""
     columns, start = None, 0
     with naming(source.name):
         for batch in _batches(source, settings, notes):
@@ -60,9 +66,9 @@ def read_source(source: Source, settings: DataSettings, notes: list[str]) -> Ite
             frame = _frame(batch, columns, start)
             _check_lengths(frame["text"], start, settings.max_document_chars)
             start += frame.height
-            yield frame
-    if columns and BARE_TEXT not in columns.text:
-        notes.append(str(columns))
+            if not before and BARE_TEXT not in columns.text:
+                notes.append(str(columns))
+            yield frame, columns
 
 
 def _batches(source: Source, settings: DataSettings, notes: list[str]) -> Iterator[Batch]:
@@ -86,12 +92,14 @@ def _choose(names: list[str], settings: DataSettings, split: str) -> Columns:
     if BARE_TEXT not in names:
         return choose(names, settings, split)
     # Lines and folders have no columns to pick from, though a group must not be silently lost.
-    return choose(names, DataSettings(text=BARE_TEXT, group=settings.group), split)
+    return choose(
+        names, DataSettings(text=BARE_TEXT, group=settings.group, weight=settings.weight), split
+    )
 
 
 def _frame(batch: Batch, columns: Columns, start: int) -> pl.DataFrame:
     names = filter(None, [*columns.text, columns.id, columns.label, columns.rating, columns.group])
-    values = {name: _strings(name, batch[name]) for name in names}
+    values = {name: _strings(name, batch[name]) for name in filter(None, [*names, columns.weight])}
     height = len(values[columns.text[0]])
     absent = pl.repeat(None, height, dtype=pl.String, eager=True)
 
@@ -108,6 +116,7 @@ def _frame(batch: Batch, columns: Columns, start: int) -> pl.DataFrame:
         label=cell(columns.label),
         rating=cell(columns.rating),
         group=cell(columns.group),
+        weight=cell(columns.weight),
     )
 
 
@@ -115,6 +124,12 @@ def _strings(name: str, values: Any) -> pl.Series:
     try:
         if hasattr(values, "__arrow_c_array__"):
             series = pl.Series(values)
+            if series.dtype == pl.List(pl.String):
+                tags = [t and sorted(set(t)) for t in series.to_list()]
+                return pl.Series(
+                    [None if t is None else json.dumps(t, separators=(",", ":")) for t in tags],
+                    dtype=pl.String,
+                )
             return (series.fill_nan(None) if series.dtype.is_float() else series).cast(pl.String)
         cells = list(values)
         try:

@@ -19,6 +19,8 @@ class DataSettings(Section):
     rating_scale: Literal[5, 10] | None = None
     id: str | None = None
     group: str | None = None
+    weight: str | None = None
+    task: Literal["auto", "multiclass", "multilabel", "regression"] = "auto"
     encoding: str | None = None
     test_share: float = Field(default=0.2, ge=0, lt=1)
     seed: int = Field(default=0, ge=0)

@@ -1,6 +1,7 @@
 """The account of every record that was read."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass
@@ -13,6 +14,8 @@ class SourceSummary:
     neutral: int = 0
     unlabeled: int = 0
     empty: int = 0
+    id: str | None = None
+    text: list[str] | None = None
 
     @property
     def used(self) -> int:
@@ -24,6 +27,7 @@ class Summary:
     sources: list[SourceSummary]
     splits: dict[str, int]
     notes: list[str]
+    meta: dict[str, Any]
 
     def lines(self) -> list[str]:
         lines = []

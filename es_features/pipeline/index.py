@@ -16,12 +16,13 @@ JOURNAL = ".es-features-lemmas.sqlite"
 log = logging.getLogger(__name__)
 
 
-def index(job: Job) -> None:
+def index(job: Job, *, needs_labels: bool = False) -> None:
+    """With `needs_labels`, data that no model could learn from is refused before analysis."""
     if job.source.index:
         with cluster.source_files(job) as data:
-            _build(job, data)
+            _build(job, data, needs_labels)
     elif job.data.train:
-        _build(job, job.data)
+        _build(job, job.data, needs_labels)
     else:
         raise UserError("There is nothing to read. Pass --train FILE, or set data.train in a job.")
     if job.cluster.enabled:
@@ -33,7 +34,7 @@ def index_key(job: Job, data: DataSettings) -> str:
     return folder.digest(fingerprint(data), reading, Analyzer(job.analysis).identity())
 
 
-def _build(job: Job, data: DataSettings) -> None:
+def _build(job: Job, data: DataSettings, needs_labels: bool) -> None:
     path, key = job.out / "index", index_key(job, data)
     if folder.is_fresh(path, key):
         log.info("index: fresh")
@@ -42,8 +43,9 @@ def _build(job: Job, data: DataSettings) -> None:
         cluster.probe(job)
     analyzer = Analyzer(job.analysis, job.out / JOURNAL)
     with folder.writing(path, "index", key) as draft:
-        for line in collect(data, draft.path / DOCUMENTS).lines():
+        summary = collect(data, draft.path / DOCUMENTS, needs_labels=needs_labels)
+        for line in summary.lines():
             log.info("%s", printable(line))
-        draft.meta |= {"key": key, "analysis": analyzer.identity(), "text": data.text}
+        draft.meta |= {"key": key, "analysis": analyzer.identity()} | summary.meta
         write_lemmas(draft, analyzer)
     log.info("index: %s documents in %s", f"{sum(draft.meta['sizes'].values()):,}", path)

@@ -15,7 +15,7 @@ from es_features.progress import progress
 from es_features.splits import SPLITS
 from es_features.store.folder import Draft, Folder
 
-DOCUMENTS = "documents.parquet"  # id, split, label, group, text; ordered by split
+DOCUMENTS = "documents.parquet"  # id, split, label, group, text and maybe weight; ordered by split
 _BATCH_ROWS = 20_000
 
 
@@ -64,8 +64,9 @@ class LocalIndex:
         return int(self.meta["sizes"][split])
 
     def rows(self) -> pl.DataFrame:
-        """id, split, label, group and length of every document."""
-        return self.documents.drop("text").collect().with_columns(length=self.all_tokens.lengths)
+        """id, split, label, group and length of every document, and its weight if it has one."""
+        rows = self.documents.drop("text").collect().with_columns(length=self.all_tokens.lengths)
+        return rows.select(pl.exclude("weight"), pl.col("^weight$").cast(pl.Float64))
 
     def texts(self, split: str) -> Iterator[str]:
         return _texts(self.documents, *self._bounds(split))

@@ -1,5 +1,6 @@
 """A job: one TOML file, with the command line's overrides on top."""
 
+import logging
 import os
 import tomllib
 from pathlib import Path
@@ -31,6 +32,7 @@ _TEXT_KEYS = {
     "weight",
     "separator",
 }
+log = logging.getLogger(__name__)
 
 
 class Job(Section):
@@ -46,7 +48,9 @@ class Job(Section):
     @property
     def matcher(self) -> str:
         if self.features.matcher == "span_near" and not self.cluster.enabled:
-            raise UserError("features.matcher='span_near' needs a cluster. Set ES_URL.")
+            raise UserError(
+                "features.matcher='span_near' needs a cluster. Set ES_URL and cluster.index."
+            )
         return self.features.matcher or ("span_near" if self.cluster.enabled else "scan")
 
 
@@ -56,7 +60,7 @@ def load_job(file: str | None, flags: dict[str, str | None], assignments: list[s
         values = tomllib.loads(Path(file).read_text("utf-8-sig")) if file else {}
     except ValueError as error:
         raise UserError(f"{file} is not valid TOML: {error}") from None
-    overrides: dict[str, Any] = {"cluster.url": os.environ.get("ES_URL") or None, **flags}
+    overrides: dict[str, Any] = dict(flags)
     if flags.get("data.train") and isinstance(values.get("data"), dict):
         # The file's test set belongs to the training set that is being replaced.
         values["data"].pop("test", None)
@@ -72,7 +76,14 @@ def load_job(file: str | None, flags: dict[str, str | None], assignments: list[s
             raise UserError(f"{section} is not a section, so it has no setting {name}.")
         if value is not None:
             table[name] = value
-    return Job.checked(**values)
+    job, url = Job.checked(**values), os.environ.get("ES_URL")
+    if not url or overrides.get("cluster.url") is not None:
+        return job
+    # ES_URL is only an address. Left over in a shell, it must not upload anyone's documents.
+    if job.cluster.enabled or "index" in job.cluster.model_fields_set or job.source.index:
+        return Job.checked(**values | {"cluster": values.get("cluster", {}) | {"url": url}})
+    log.info("ES_URL is not used, as the job names no cluster.index")
+    return job
 
 
 def _parse(key: str, text: str) -> Any:

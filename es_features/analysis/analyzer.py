@@ -1,25 +1,21 @@
 """The analyzers: each turns texts into lemmas, and can say where each lemma came from."""
 
 import re
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
-from importlib.metadata import version
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from es_features.analysis import chunks, words
-from es_features.analysis.settings import AnalysisSettings
+from es_features.analysis import chunks, dictionary, negation
+from es_features.analysis.settings import RULES_VERSION, AnalysisSettings
 from es_features.analysis.tokens import Numbering, Span, Tokens
+from es_features.analysis.words import END, MAX_TOKEN_CHARS, Rules
 from es_features.errors import UserError
 
 _BATCH_CHARS = 2**25
 _CACHE_CHUNKS = 500_000
 _LONGEST_WORD = 50  # anything longer is no word, and slows lemmatizers down
-
-Lemmatize = Callable[[list[str]], list[str]]
 
 
 class Analyzer:
@@ -32,38 +28,46 @@ class Analyzer:
         self.settings = settings
         self._journal = journal
         self._raw = settings.analyzer != "whitespace"
-        self._kinds = chunks.PUNCTUATION if self._raw else chunks.SPACES_ONLY
+        self._rules = Rules(settings.rules, settings.language)
         self._cache: dict[str, str] = {}
 
     @classmethod
     def recorded(cls, identity: dict[str, Any]) -> Self:
-        """The analyzer that an index or a model was made with."""
-        analyzer = cls(
-            AnalysisSettings.checked(analyzer=identity["analyzer"], language=identity["language"])
-        )
-        if (now := analyzer.identity()) != identity:
-            warnings.warn(
-                f"This was made with {identity['lemmatizer']} and token rules {identity['rules']}, "
-                f"not {now['lemmatizer']} and {now['rules']}: some words will get other lemmas.",
-                stacklevel=2,
+        """The analyzer that an index or a model was made with. No other will do."""
+        if identity["rules"] > RULES_VERSION:
+            raise UserError(
+                f"This was made with token rules {identity['rules']}, and this release knows up "
+                f"to {RULES_VERSION}. Upgrade es-features."
+            )
+        analyzer = cls(AnalysisSettings.recorded(identity))
+        then, now = identity["lemmatizer"], analyzer.identity()["lemmatizer"]
+        if then != now:
+            remedy = (
+                "Install the release of simplemma that it was made with"
+                if identity["analyzer"] == "lookup"
+                else "Point STANZA_RESOURCES_DIR at the models that it was made with"
+            )
+            raise UserError(
+                f"This was made with the lemmas of {then}, and {now} would give others. "
+                f"{remedy}, or make it again with `es-features run`."
             )
         return analyzer
 
-    def __reduce__(self) -> tuple[type["Analyzer"], tuple[AnalysisSettings]]:
-        return Analyzer, (self.settings,)
+    def __reduce__(self) -> tuple[Any, tuple[dict[str, Any]]]:
+        return Analyzer.recorded, (self.identity(),)
 
     def identity(self) -> dict[str, Any]:
         """All that decides the lemmas, to be stored beside whatever is made from them."""
         lemmatizer = "none"
         if self.settings.analyzer == "lookup":
-            lemmatizer = f"simplemma {version('simplemma')}"
+            lemmatizer = dictionary.identity(self._rules)
         elif self._raw:
             from es_features.analysis import stanza_models
 
             lemmatizer = stanza_models.identity(stanza_models.folder(), self.settings.language)
         return {
             **self.settings.model_dump(),
-            "rules": words.RULES_VERSION,
+            "rules": self.settings.rules,
             "lemmatizer": lemmatizer,
         }
 
@@ -95,23 +99,22 @@ class Analyzer:
         if self.settings.analyzer == "stanza-context":
             from es_features.analysis import stanza_context
 
-            return stanza_context.spans(text, self.settings.language)
-        cut = chunks.cut([text], self._kinds)
-        lemmas = self._lemmas(cut.distinct)
+            return stanza_context.spans(text, self._rules)
+        cut = self._cut([text], keep_places=True)
+        lemmas = [found.split() for found in self._lemmas(cut.distinct)]
         places = [self._places(chunk) for chunk in cut.distinct]
         return [
             Span(lemma, at + start, at + end)
-            for chunk, at in zip(cut.ids.tolist(), cut.places(text), strict=True)
-            for lemma, (start, end) in zip(lemmas[chunk].split(), places[chunk], strict=True)
+            for chunk, at in zip(cut.ids.tolist(), cut.places, strict=True)
+            for lemma, (start, end) in zip(lemmas[chunk], places[chunk], strict=True)
         ]
 
-    def _analyze(self, texts: Sequence[str]) -> Tokens:
+    def _analyze(self, texts: list[str]) -> Tokens:
         if self.settings.analyzer == "stanza-context":
             from es_features.analysis import stanza_context
 
-            language = self.settings.language
-            return Tokens.from_lists(stanza_context.lemmas(texts, language, self._journal))
-        cut = chunks.cut(texts, self._kinds)
+            return Tokens.from_lists(stanza_context.lemmas(texts, self._rules, self._journal))
+        cut = self._cut(texts)
         lemmas = self._lemmas(cut.distinct)
         flat = " ".join(lemmas).split()
         numbering = Numbering()
@@ -119,51 +122,53 @@ class Analyzer:
         ids = chunks.expand(cut.ids, cut.offsets, bounds, numbering.ids(flat))
         return Tokens(ids, cut.offsets, numbering.lemmas)
 
+    def _cut(self, texts: list[str], keep_places: bool = False) -> chunks.Chunks:
+        if self._raw:
+            return self._rules.cut(texts, keep_places=keep_places)
+        return chunks.cut(texts, chunks.SPACES_ONLY)
+
     def _places(self, chunk: str) -> list[tuple[int, int]]:
         if self._raw:
-            return [span[1:] for span in words.word_spans(chunk, self.settings.language)]
+            return [span[1:] for span in self._rules.spans(chunk)]
         return [match.span() for match in re.finditer(r"\S+", chunk)]
 
     def _lemmas(self, distinct: list[str]) -> list[str]:
         """The lemmas of each chunk, joined by spaces: lists would keep the collector busy."""
+        if not self._raw:
+            return [" ".join([w[:MAX_TOKEN_CHARS] for w in chunk.split()]) for chunk in distinct]
         if len(self._cache) > _CACHE_CHUNKS:
             self._cache = {}
         cache = self._cache  # another thread may replace the attribute
         if new := [chunk for chunk in distinct if chunk not in cache]:
-            language = self.settings.language
-            split = [words.words(chunk, language) for chunk in new] if self._raw else new
-            forms = list(dict.fromkeys(" ".join(split).split()))
-            words.check_lengths(forms)
-            lemma_of = dict(zip(forms, forms, strict=True))
-            if self._raw:
-                forms = [form for form in forms if form.isalpha() and len(form) <= _LONGEST_WORD]
-                lemmas = map(words.tidy, self._lemmatize(forms), forms)
-                lemma_of.update(zip(forms, lemmas, strict=True))
-            for chunk, found in zip(new, split, strict=True):
-                cache[chunk] = lemma_of.get(found) or " ".join([lemma_of[w] for w in found.split()])
+            words = self._rules.words(new)
+            changes = self._changes([word for word in dict.fromkeys(words) if word != END])
+            lemmas = " ".join(map(changes.get, words, words)).split(END)[:-1]
+            cache.update(zip(new, map(str.strip, lemmas), strict=True))
         return list(map(cache.__getitem__, distinct))
 
-    @cached_property
-    def _lemmatize(self) -> Lemmatize:
-        language = self.settings.language
-        if self.settings.analyzer == "stanza":
-            from es_features.analysis import stanza_words
+    def _changes(self, words: list[str]) -> dict[str, str]:
+        """The lemmas, joined by spaces, of each word that is not its own lemma."""
+        rules = self._rules
+        contractions = rules.contractions(words)
+        if contractions:
+            parts = [part for parts in contractions.values() for part in parts]
+            words = list(dict.fromkeys([w for w in words if w not in contractions] + parts))
+        changes = {word: rules.lower(word) for word in words} if rules.keeps_case else {}
+        asked = [word for word in words if word.isalpha() and len(word) <= _LONGEST_WORD]
+        for word, answer in self._lemmatize(asked).items():
+            if answer != word and (lemma := rules.tidy(answer)):
+                lower = changes.get(word, word)
+                if rules.version == 1 or negation.is_kept(lower, lemma, rules.language):
+                    changes[word] = lemma
+        for word in [word for word in words if len(word) >= MAX_TOKEN_CHARS]:
+            changes[word] = changes.get(word, word)[:MAX_TOKEN_CHARS]
+        return changes | {
+            word: " ".join(map(changes.get, parts, parts)) for word, parts in contractions.items()
+        }
 
-            return lambda forms: stanza_words.lemmatize(forms, language, self._journal)
-        return _dictionary(language)
+    def _lemmatize(self, words: list[str]) -> dict[str, str]:
+        if self.settings.analyzer == "lookup":
+            return dictionary.lemmas(words, self._rules)
+        from es_features.analysis import stanza_words
 
-
-def _dictionary(language: str) -> Lemmatize:
-    from simplemma.strategies import DictionaryLookupStrategy, TrieDictionaryFactory
-    from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
-
-    if language in ("zh", "ja", "ko", "th", "vi", "none"):
-        return list
-    if language not in SUPPORTED_LANGUAGES:
-        raise UserError(
-            f"The lookup analyzer has no dictionary for analysis.language={language!r}. Use "
-            f"'none' to keep words as they are, or one of: {' '.join(sorted(SUPPORTED_LANGUAGES))}."
-        )
-    # A trie is built once and cached on disk. Unpacking a dictionary takes up to seconds each time.
-    strategy = DictionaryLookupStrategy(TrieDictionaryFactory())
-    return lambda forms: [strategy.get_lemma(form, language) or form for form in forms]
+        return stanza_words.lemmas(words, self.settings.language, self._journal)

@@ -12,7 +12,8 @@ import numpy as np
 from es_features.arrays import Ints
 from es_features.compiled import data_pointer, jitable, kernel, prefetch
 
-_PART, _SPACE, _ALONE = range(3)  # what a byte is: part of a chunk, between chunks, or a chunk
+# What a byte is: part of a chunk, between chunks, a chunk, or a chunk unless it opens a tag.
+_PART, _SPACE, _ALONE, _TAG = range(4)
 _LT, _GT, _SLASH, _BANG, _EQUALS, _BLANK = b"<>/!= "
 _LONGEST_TAG = 2000
 
@@ -28,21 +29,22 @@ class Chunks(NamedTuple):
     ids: Ints
     offsets: Ints  # of each text in `ids`
     distinct: list[str]
-    starts: Ints  # of the last text's chunks, in UTF-8 bytes; then unused room
+    last_text: bytes
+    starts: Ints  # of its chunks, in bytes; then unused room
 
-    def places(self, text: str) -> list[int]:
+    @property
+    def places(self) -> list[int]:
         """Where each chunk starts in the one text that was cut, in characters."""
-        first_bytes = np.frombuffer(encode(text), np.uint8) & 0xC0 != 0x80
+        first_bytes = np.frombuffer(self.last_text, np.uint8) & 0xC0 != 0x80
         places: list[int] = (np.cumsum(first_bytes)[self.starts[: len(self.ids)]] - 1).tolist()
         return places
 
 
-def encode(text: str) -> bytes:
-    return text.encode(errors="replace")
-
-
-def cut(texts: Sequence[str], kinds: Ints) -> Chunks:
-    encoded = [encode(text) for text in texts]
+def cut(texts: Sequence[str], kinds: Ints, skip_tags: bool = False) -> Chunks:
+    """With `skip_tags`, whatever the first token rules take for an HTML tag is a space."""
+    if skip_tags:
+        kinds = np.where(np.arange(256) == _LT, np.uint8(_TAG), kinds)
+    encoded = [text.encode(errors="replace") for text in texts]
     bounds = np.cumsum([0, *map(len, encoded)])
     data = np.frombuffer(b"".join(encoded), np.uint8)
     # Of one text at a time, so that they stay in the cache.
@@ -55,7 +57,7 @@ def cut(texts: Sequence[str], kinds: Ints) -> Chunks:
         size = _number(data, bounds, kinds, starts, ends, codes, table, ids, offsets, distinct)
         slots *= 4
     names = distinct[:size].tobytes().decode().split(" ")[:-1]
-    return Chunks(ids[: offsets[-1]], offsets, names, starts)
+    return Chunks(ids[: offsets[-1]], offsets, names, encoded[-1] if texts else b"", starts)
 
 
 @jitable
@@ -82,7 +84,7 @@ def _cut(data: Ints, at: int, stop: int, kinds: Ints, starts: Ints, ends: Ints, 
     while at < stop:
         kind: Any = np.int64(kinds[data[at]])
         step = 1
-        if data[at] == _LT and kind == _ALONE and _tag_end(data, at, stop) > at:
+        if kind == _TAG and _tag_end(data, at, stop) > at:
             kind, step = _SPACE, _tag_end(data, at, stop) - at
         # With no branch on the length of a word, which no processor can predict.
         starts[found], ends[found], codes[found] = start, at, code

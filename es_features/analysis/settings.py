@@ -1,12 +1,36 @@
 """The `[analysis]` section of a job."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import StringConstraints
 
 from es_features.settings import Section
 
 AnalyzerName = Literal["whitespace", "lookup", "stanza", "stanza-context"]
 
+#: Recorded with each index and model. Raise it when the same text would give other tokens, and
+#: keep the earlier rules for what was made with them.
+RULES_VERSION = 2
+
 
 class AnalysisSettings(Section):
     analyzer: AnalyzerName = "lookup"
-    language: str = "en"
+    language: Annotated[str, StringConstraints(to_lower=True)] = "en"
+    _rules: int = RULES_VERSION
+
+    @classmethod
+    def recorded(cls, identity: dict[str, Any]) -> Self:
+        """The settings in an analyzer's identity, with the rules of its time."""
+        settings = cls.checked(analyzer=identity["analyzer"], language=identity["language"])
+        settings._rules = identity["rules"]
+        return settings
+
+    @property
+    def rules(self) -> int:
+        """The version of the token rules. Splitting on white space has only ever had one."""
+        return 1 if self.analyzer == "whitespace" else self._rules
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        # Estimators that were pickled under the first rules do not name them.
+        private = state.get("__pydantic_private__") or {"_rules": 1}
+        super().__setstate__(state | {"__pydantic_private__": private})

@@ -5,59 +5,60 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from es_features.analysis import chunks, slow_work, stanza_models, words
+from es_features.analysis import negation, slow_work, stanza_models
 from es_features.analysis.tokens import Span
+from es_features.analysis.words import MAX_TOKEN_CHARS, Rules
 
 # Pieces and batches are small to bound memory, and because Stanza's lemma cache drops lemmas
 # when one call brings over 10,000 new words.
 _CHARS = 20_000
 _PIECE = re.compile(rf".{{1,{_CHARS}}}(?:\s|$)|.{{1,{_CHARS}}}", re.DOTALL)
+_RUN = re.compile(rf"(\S{{1,{MAX_TOKEN_CHARS}}})\S*")
 
 
-def lemmas(texts: Sequence[str], language: str, journal: Path | None) -> list[list[str]]:
+def lemmas(texts: Sequence[str], rules: Rules, journal: Path | None) -> list[list[str]]:
     models = stanza_models.folder()
-    pieces = [_PIECE.findall("".join(part for _, _, part in _parts(text))) for text in texts]
+    pieces = [_PIECE.findall("".join(part for _, _, part in _parts(text, rules))) for text in texts]
     answers = slow_work.compute(
-        partial(_joined_lemmas, models, language),
+        partial(_joined_lemmas, models, rules),
         [piece for text in pieces for piece in text],
         batch_chars=3 * _CHARS,
-        name=f"context {words.RULES_VERSION} {stanza_models.identity(models, language)}",
+        name=f"context {rules.version} {stanza_models.identity(models, rules.language)}",
         journal=journal,
     )
     waiting = iter(answers)
     return [[lemma for _ in text for lemma in next(waiting).split()] for text in pieces]
 
 
-def spans(text: str, language: str) -> list[Span]:
-    parts = list(_parts(text))
-    source = [(at + a, at + b) for at, raw, part in parts for a, b in words.origins(raw, part)]
+def spans(text: str, rules: Rules) -> list[Span]:
+    parts = list(_parts(text, rules))
+    source = [(at + a, at + b) for at, raw, part in parts for a, b in rules.origins(raw, part)]
     pieces = list(_PIECE.finditer("".join(part for _, _, part in parts)))
     return [
         Span(lemma, source[piece.start() + start][0], source[piece.start() + end - 1][1])
         for piece in pieces
-        for lemma, start, end in _analyze(stanza_models.folder(), language, [piece[0]])[0]
+        for lemma, start, end in _analyze(stanza_models.folder(), rules, [piece[0]])[0]
     ]
 
 
-def _parts(text: str) -> Iterator[tuple[int, str, str]]:
+def _parts(text: str, rules: Rules) -> Iterator[tuple[int, str, str]]:
     """The place, raw text and cleaned text of each chunk, and a space for each gap or tag."""
-    cut = chunks.cut([text], chunks.PUNCTUATION)
-    cleaned = [words.clean(chunk) for chunk in cut.distinct]
-    words.check_lengths(" ".join(cleaned).split())
+    cut = rules.cut([text], keep_places=True)
+    cleaned = [_RUN.sub(r"\1", chunk) for chunk in rules.clean(cut.distinct)]
     end = 0
-    for chunk, at in zip(cut.ids.tolist(), cut.places(text), strict=True):
+    for chunk, at in zip(cut.ids.tolist(), cut.places, strict=True):
         if at > end:
             yield end, " ", " "
         yield at, cut.distinct[chunk], cleaned[chunk]
         end = at + len(cut.distinct[chunk])
 
 
-def _joined_lemmas(models: Path, language: str, texts: list[str]) -> list[str]:
-    return [" ".join(span.lemma for span in text) for text in _analyze(models, language, texts)]
+def _joined_lemmas(models: Path, rules: Rules, texts: list[str]) -> list[str]:
+    return [" ".join(span.lemma for span in text) for text in _analyze(models, rules, texts)]
 
 
-def _analyze(models: Path, language: str, texts: list[str]) -> list[list[Span]]:
-    documents = stanza_models.process(models, language, texts, split_already=False)
+def _analyze(models: Path, rules: Rules, texts: list[str]) -> list[list[Span]]:
+    documents = stanza_models.process(models, rules.language, texts, split_already=False)
     results = []
     for text, document in zip(texts, documents, strict=True):
         found = []
@@ -67,11 +68,18 @@ def _analyze(models: Path, language: str, texts: list[str]) -> list[list[Span]]:
             raw = text[start:end].lower()
             if word.text == "<UNK>" or raw.endswith("n't"):
                 # Stanza hides a very long token, and drops a negation that it failed to split.
-                own = words.word_spans("not" if raw == "n't" else raw, language)
+                own = rules.spans("not" if raw == "n't" else raw)
                 if len(word.parent.words) == 1 or place is word:
-                    found += [Span(lemma, start + a, min(start + b, end)) for lemma, a, b in own]
+                    found += [
+                        Span(w[:MAX_TOKEN_CHARS], start + a, min(start + b, end)) for w, a, b in own
+                    ]
                     continue
-            if lemma := words.tidy(word.lemma, words.tidy(word.text, "")):
-                found.append(Span(lemma[: words.MAX_TOKEN_CHARS], start, end))
+            form, lemma = rules.tidy(word.text), rules.tidy(word.lemma)
+            if not lemma or (
+                rules.version > 1 and not negation.is_kept(form, lemma, rules.language)
+            ):
+                lemma = form
+            if lemma:
+                found.append(Span(lemma[:MAX_TOKEN_CHARS], start, end))
         results.append(found)
     return results

@@ -6,18 +6,17 @@ from pathlib import Path
 from es_features.analysis import slow_work, stanza_models
 
 
-def lemmatize(words: list[str], language: str, journal: Path | None) -> list[str]:
+def lemmas(words: list[str], language: str, journal: Path | None) -> dict[str, str]:
     models = stanza_models.folder()
     by_length = sorted(words, key=len)  # so that a batch needs little padding
-    lemmas = slow_work.compute(
+    answers = slow_work.compute(
         partial(_lemmas, models, language),
         by_length,
         batch_chars=16_000,  # far under the 10,000 words past which Stanza's cache drops lemmas
         name=f"words {stanza_models.identity(models, language)}",
         journal=journal,
     )
-    lemma_of = dict(zip(by_length, lemmas, strict=True))
-    return [lemma_of[word] for word in words]
+    return dict(zip(by_length, answers, strict=True))
 
 
 def _lemmas(models: Path, language: str, words: list[str]) -> list[str]:

@@ -1,99 +1,136 @@
-"""The token rules: from a chunk of raw text to normalized words."""
+"""The token rules: from chunks of raw text to normalized words."""
 
 import html
+import re
 import unicodedata
-from itertools import accumulate
+from dataclasses import dataclass
+from itertools import accumulate, groupby
 
 import regex
 
+from es_features.analysis import chunks, english, markup
 from es_features.analysis.tokens import Span
-from es_features.errors import UserError
 
-#: Recorded with each index and model. Raise it when the same text would give other tokens.
-RULES_VERSION = 1
 MAX_TOKEN_CHARS = 8000  # Lucene holds a term of 32,766 bytes
+#: Ends each chunk, so that a batch of chunks takes one pass of each rule.
+END = "\n"
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
-_LETTERS = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}][[\p{{L}}\p{{N}}\p{{M}}\u200c]--{_UNSPACED}]*"
-_WORD = regex.compile(rf"{_LETTERS}(?:'{_LETTERS})*|\S[\p{{M}}\p{{Emoji_Modifier}}]*", regex.V1)
-_UNIT = regex.compile(r"&#?\w+;?|\X", regex.V1)  # normalizes the same alone as in its chunk
-_INVISIBLE = regex.compile(r"[[\p{Cf}\ufe0e\ufe0f]--[\u200b\u200c]]", regex.V1)
-_BLANK = regex.compile(r"[\p{Cc}\u200b]")
-_APOSTROPHES = str.maketrans(dict.fromkeys("’‘ʼ´′", "'") | dict.fromkeys("“”„", '"'))
-_LONG_ENTITY = regex.compile(r"&(?=#\d{10})")  # Python refuses to read very long numbers
-
-_CLITICS = {"n't": "not", "'re": "are", "'m": "am", "'ve": "have", "'ll": "will", "'d": "would"}
-_CLITIC = regex.compile(r"(.+?)(n't|'(?:s|re|m|ve|ll|d))")
-_NEGATED = {"ca": "can", "wo": "will", "sha": "shall", "ai": "is"}
-# As typed in a hurry. "cant" and "wont" are words too, but far rarer ones.
-_STEMS = "do does did is was were are has have had could would should ca wo ai"
-_BARE_NEGATIONS = {f"{stem}nt" for stem in _STEMS.split()} | {"cannot"}
-
-
-def clean(text: str) -> str:
-    """Decode entities, and normalize all but letter case."""
-    if text.isascii() and text.isprintable() and "&" not in text:
-        return text
-    text = html.unescape(_LONG_ENTITY.sub("&amp;", text)).translate(_APOSTROPHES)
-    return _BLANK.sub(" ", unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)))
-
-
-def origins(text: str, cleaned: str) -> list[tuple[int, int]]:
-    """For each character of `cleaned`, the range of `text` that it came from."""
-    units = _UNIT.findall(text)
-    ends = accumulate(map(len, units))
-    ranges = [
-        (end - len(unit), end) for unit, end in zip(units, ends, strict=True) for _ in clean(unit)
-    ]
-    return (ranges + [(ranges[-1][0] if ranges else 0, len(text))] * len(cleaned))[: len(cleaned)]
+_LETTERS = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}][[\p{{L}}\p{{N}}\p{{M}}\u200c]--{_UNSPACED}]*+"
+_WORD = rf"{END}|{_LETTERS}(?:'{_LETTERS})*+"
+_TAGS = r"\U000e0020-\U000e007f"  # they spell the region of a flag such as Scotland's
+_FLAG = r"[\U0001f1e6-\U0001f1ff]{2}"
+_TOKEN = {
+    1: regex.compile(rf"{_WORD}|\S[\p{{M}}\p{{EMod}}]*", regex.V1),
+    2: regex.compile(rf"{_WORD}|{_FLAG}|\S(?:[\p{{M}}\p{{EMod}}{_TAGS}]|\u200d\S)*+", regex.V1),
+}
+_FORMATTING = r"[[\p{Cf}\ufe0e\ufe0f]--[\u200b\u200c]]"
+_JOINS_EMOJI = r"(?<=[\p{ExtPict}\p{EMod}]\ufe0f?\u200d)\p{ExtPict}"
+_SPELLS_FLAG = rf"(?<=\U0001f3f4[{_TAGS}]{{1,8}})"
+_INVISIBLE = {
+    1: regex.compile(_FORMATTING, regex.V1),
+    2: regex.compile(rf"{_FORMATTING}(?!{_JOINS_EMOJI}|{_SPELLS_FLAG})", regex.V1),
+}
+_UNIT = regex.compile(rf"&#?\w+;?|{_FLAG}|\X", regex.V1)  # normalizes the same alone as in a chunk
+_BLANK = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u200b]")
+_PLAIN_MARKS = {
+    **dict.fromkeys("’‘ʼ´′", "'"),
+    **dict.fromkeys("“”„", '"'),
+    **dict(
+        zip("，！？：；（）", ",!?:;()", strict=True)
+    ),  # as NFKC would, which is slow on Chinese
+}
+_LONG_ENTITY = re.compile(r"&(?=#\d{10})")  # Python refuses to read very long numbers
+_MANY_MARKS = regex.compile(r"[\p{M}\uff9e\uff9f]{64}")
 
 
-def word_spans(chunk: str, language: str) -> list[Span]:
-    """The words of a chunk, in lower case, and where each lies in it."""
-    cleaned = clean(chunk)
-    spans = []
-    for match in _WORD.finditer(cleaned):
-        word = Span(match[0].lower(), *match.span())
-        spans += _split_english(word) if language == "en" else [word]
-    if cleaned == chunk:
-        return spans
-    source = origins(chunk, cleaned)
-    return [Span(word, source[start][0], source[end - 1][1]) for word, start, end in spans]
+@dataclass(frozen=True)
+class Rules:
+    """One version of the rules, for one language."""
+
+    version: int
+    language: str
+
+    @property
+    def keeps_case(self) -> bool:
+        """Whether the lemmatizer sees capitals. In German they tell a noun from a verb."""
+        return self.version > 1 and self.language == "de"
+
+    def cut(self, texts: list[str], *, keep_places: bool = False) -> chunks.Chunks:
+        """The chunks that lie outside HTML tags."""
+        if self.version > 1:
+            texts = list(map(markup.blank if keep_places else markup.strip, texts))
+        return chunks.cut(texts, chunks.PUNCTUATION, skip_tags=self.version == 1)
+
+    def clean(self, pieces: list[str]) -> list[str]:
+        """Decode entities, and normalize all but letter case."""
+        text = END.join([_unescape(piece) if "&" in piece else piece for piece in pieces])
+        if text.isascii():
+            return _BLANK.sub(" ", text).split(END) if pieces else []
+        for mark, plain in _PLAIN_MARKS.items():
+            text = text.replace(mark, plain)
+        text = _BLANK.sub(" ", _INVISIBLE[self.version].sub("", text))
+        return list(map(_nfkc, text.split(END)))
+
+    def words(self, pieces: list[str]) -> list[str]:
+        """The words of all the chunks, with `END` after each chunk. Contractions are whole."""
+        found = _TOKEN[self.version].findall(END.join(self.clean(pieces)) + END)
+        return found if self.keeps_case else self.lower(" ".join(found)).split(" ")
+
+    def lower(self, text: str) -> str:
+        if self.version == 1:
+            return text.lower()
+        if self.language in ("tr", "az"):
+            text = text.replace("I", "ı")
+        return text.replace("İ", "i").lower()
+
+    def contractions(self, words: list[str]) -> dict[str, list[str]]:
+        """The parts of those words that have several."""
+        if self.language != "en":
+            return {}
+        return {
+            word: [part.lemma for part in english.split(Span(word, 0, len(word)), self.version)]
+            for word in words
+            if "'" in word or word in english.BARE_NEGATIONS
+        }
+
+    def spans(self, chunk: str) -> list[Span]:
+        """The words of a chunk, in lower case, and where each lies in it."""
+        [cleaned] = self.clean([chunk.replace(END, " ")])
+        spans = []
+        for match in _TOKEN[self.version].finditer(cleaned):
+            word = Span(self.lower(match[0]), *match.span())
+            spans += english.split(word, self.version) if self.language == "en" else [word]
+        if cleaned == chunk:
+            return spans
+        source = self.origins(chunk, cleaned)
+        return [Span(word, source[start][0], source[end - 1][1]) for word, start, end in spans]
+
+    def origins(self, text: str, cleaned: str) -> list[tuple[int, int]]:
+        """For each character of `cleaned`, the range of `text` that it came from."""
+        units = _UNIT.findall(text)
+        ends = accumulate(map(len, units))
+        ranges = [
+            (end - len(unit), end)
+            for unit, end, result in zip(units, ends, self.clean(units), strict=True)
+            for _ in result
+        ]
+        rest = (ranges[-1][0] if ranges else 0, len(text))
+        return (ranges + [rest] * len(cleaned))[: len(cleaned)]
+
+    def tidy(self, lemma: str | None) -> str:
+        """A lemmatizer's answer as one lower-case token."""
+        return "_".join(self.lower(lemma or "").split())
 
 
-def words(chunk: str, language: str) -> str:
-    """The same words, joined by spaces."""
-    lower = chunk.lower()
-    if chunk.isascii() and chunk.isalnum() and lower not in _BARE_NEGATIONS:  # nine in ten
-        return lower
-    return " ".join([span.lemma for span in word_spans(chunk, language)])
+def _unescape(text: str) -> str:
+    return html.unescape(_LONG_ENTITY.sub("&amp;", text)).replace(END, " ")
 
 
-def check_lengths(tokens: list[str]) -> None:
-    if len(longest := max(tokens, key=len, default="")) > MAX_TOKEN_CHARS:
-        raise UserError(
-            f"The token {longest[:20]!r}... has {len(longest):,} characters, and the limit is "
-            f"{MAX_TOKEN_CHARS:,}. Remove it, or check that data.text names a column of prose."
-        )
-
-
-def tidy(lemma: str | None, word: str) -> str:
-    """A lemmatizer's answer as one lower-case token, or the word itself if it had none."""
-    return "_".join((lemma or "").lower().split()) or word
-
-
-def _split_english(span: Span) -> list[Span]:
-    """Split off contractions, so that "don't" and "do not" are the same tokens."""
-    tail = []
-    word, start, end = span
-    while "'" in word and (match := _CLITIC.fullmatch(word)):
-        word, clitic = match.groups()
-        tail.append(Span(_CLITICS.get(clitic, clitic), end - len(clitic), end))
-        end -= len(clitic)
-        if clitic == "n't":
-            word = _NEGATED.get(word, word)
-    if word in _BARE_NEGATIONS:
-        stem = "can" if word == "cannot" else word[:-2]
-        tail.append(Span("not", start + len(stem), end))
-        word, end = _NEGATED.get(stem, stem), start + len(stem)
-    return [Span(word, start, end), *tail[::-1]]
+def _nfkc(text: str) -> str:
+    if len(text) > 64 and _MANY_MARKS.search(text):
+        # Python puts a run of combining marks in order in quadratic time, unless it is sorted.
+        letters = "".join([unicodedata.normalize("NFKD", letter) for letter in text])
+        runs = groupby(letters, lambda letter: unicodedata.combining(letter) > 0)
+        text = "".join(["".join(sorted(run, key=unicodedata.combining)) for _, run in runs])
+    return unicodedata.normalize("NFKC", text)

@@ -66,7 +66,8 @@ def test_any_unicode_gives_sound_tokens_and_spans(name, request):
     if name.startswith("stanza"):
         request.getfixturevalue("stanza_models")
     subject = analyzer(name)
-    tricky = st.sampled_from(["<br>", "<", "&amp;", "&#", "n't", "'", " ", "\ud83d", "İ", "ﷺ", "_"])
+    pieces = "<br> < &amp; &# &#10; n't ' \ud83d İ ﷺ _ 😮 \u200d 🇩 <!--é-->"
+    tricky = st.sampled_from([" ", *pieces.split()])
     text = st.lists(st.text(max_size=6) | tricky, max_size=8).map("".join)
 
     @given(st.lists(text, max_size=3))
@@ -83,9 +84,19 @@ def test_any_unicode_gives_sound_tokens_and_spans(name, request):
     check()
 
 
+@pytest.mark.parametrize("name", ["whitespace", "lookup", "stanza", "stanza-context"])
+def test_an_overlong_token_is_cut(name, request):
+    if name.startswith("stanza"):
+        request.getfixturevalue("stanza_models")
+    text = f"the {'0f' * 15_000} time"
+    tokens = analyzer(name).analyze([text]).document(0)
+    assert "".join(tokens) == f"the{'0f' * 4000}time"
+    assert [span.lemma for span in analyzer(name).spans(text)] == tokens
+
+
 @pytest.mark.parametrize(
     ("texts", "message"),
-    [("one text", "single string"), (["a", None], "Document 1"), (["x" * 8001], "limit is 8,000")],
+    [("one text", "single string"), (["a", None], "Document 1")],
 )
 def test_refusals(texts, message):
     with pytest.raises(UserError, match=message):

@@ -1,0 +1,94 @@
+"""The `lookup` analyzer's lemmatizer: simplemma's dictionaries."""
+
+import os
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from es_features.analysis import english
+from es_features.analysis.words import Rules
+from es_features.errors import UserError
+
+_NO_DICTIONARY = ("zh", "ja", "ko", "th", "vi", "none")
+# Swahili negates a verb in several places, and its dictionary drops them all.
+_HARMFUL = ("sw",)
+# The first rules name a release, and later ones a dictionary's content.
+_FIRST_RELEASE, _ITS_CONTENT = "simplemma 2.0.0", "7b93e68a2f5bf5d9"
+
+
+def identity(rules: Rules) -> str:
+    if rules.version == 1:
+        return _release()
+    return f"simplemma {_digest(rules.language)}" if _is_used(rules) else "none"
+
+
+def lemmas(words: list[str], rules: Rules) -> dict[str, str]:
+    """The lemmas of those words that the dictionary knows."""
+    if not _is_used(rules):
+        return {}
+    language, (strategy, factory) = rules.language, _simplemma()
+    if rules.version > 1 and language == "en":
+        return english.lemmas(words, factory.get_dictionary(language).get)
+    if rules.keeps_case:  # "WAREN" says no more than "waren"
+        asked = [word if word.istitle() else word.lower() for word in words]
+    else:
+        asked = words
+    return {
+        word: lemma
+        for word, form in zip(words, asked, strict=True)
+        if (lemma := strategy.get_lemma(form, language))
+    }
+
+
+def _is_used(rules: Rules) -> bool:
+    if rules.language in _NO_DICTIONARY or (rules.version > 1 and rules.language in _HARMFUL):
+        return False
+    if rules.language not in _files():
+        raise UserError(
+            f"The lookup analyzer has no dictionary for analysis.language={rules.language!r}. Use "
+            f"'none' to keep words as they are, or one of: {' '.join(_files())}."
+        )
+    return True
+
+
+@cache
+def _files() -> dict[str, Path]:
+    """Found without importing simplemma, which naming a dictionary need not wait for."""
+    spec: Any = find_spec("simplemma")
+    folder = Path(spec.origin).parent / "strategies/dictionaries/data"
+    return {file.stem: file for file in sorted(folder.glob("*.plzma"))}
+
+
+@cache
+def _digest(*languages: str) -> str:
+    digest = xxhash.xxh3_64()
+    for language in languages:
+        digest.update(_files()[language].read_bytes())
+    return digest.hexdigest()
+
+
+def _release() -> str:
+    if _digest(*_files()) == _ITS_CONTENT:
+        return _FIRST_RELEASE
+    from importlib.metadata import version
+
+    return f"simplemma {version('simplemma')}"
+
+
+@cache
+def _simplemma() -> tuple[Any, Any]:
+    from platformdirs import user_cache_path
+    from simplemma.strategies import (
+        DefaultDictionaryFactory,
+        DictionaryLookupStrategy,
+        TrieDictionaryFactory,
+    )
+
+    # A trie is built once and kept on disk. With no place for it, unpacking is the quicker way.
+    home = user_cache_path("simplemma")
+    nearest = next(filter(os.path.exists, [home, *home.parents]))
+    factory = TrieDictionaryFactory() if os.access(nearest, os.W_OK) else DefaultDictionaryFactory()
+    return DictionaryLookupStrategy(factory), factory

@@ -1,0 +1,121 @@
+"""English contractions and inflections.
+
+simplemma's English dictionary also expands abbreviations ("ai" to "be") and prefers archaic
+spellings ("playing" to "playe"). So it only confirms regular endings, and the closed class of
+irregular forms is listed here.
+"""
+
+import re
+from collections.abc import Callable
+
+from es_features.analysis.tokens import Span
+
+_CLITICS = {"n't": "not", "'re": "are", "'m": "am", "'ve": "have", "'ll": "will", "'d": "would"}
+_CLITICS["'s"] = "'s"
+_NEGATED = {"ca": "can", "wo": "will", "sha": "shall", "ai": "is"}
+# As typed in a hurry. "cant" and "wont" are words too, but far rarer ones.
+_STEMS = "do does did is was were are has have had could would should ca wo ai"
+BARE_NEGATIONS = {f"{stem}nt" for stem in _STEMS.split()} | {"cannot"}
+
+# A lemma, then its forms. Left out are forms that are as often other words: us, left, bit, rose.
+_VERBS = """be am is are was were been being, have has had, do does did done doing,
+go goes went gone going, arise arose arisen, awake awoke awoken, beat beaten, become became,
+begin began begun, bend bent, bind, bite bitten, bleed bled, blow blew blown, break broke broken,
+breed bred, bring brought, build built, burn burnt, buy bought, catch caught, choose chose chosen,
+cling clung, come came, creep crept, cut, deal dealt, die dying, dig dug, draw drew drawn,
+dream dreamt, drink drank, drive drove driven, eat ate eaten, fall fell fallen, feed fed, feel felt,
+fight fought, find found, flee fled, fly flew flown, forbid forbade forbidden,
+forget forgot forgotten, forgive forgave forgiven, freeze froze frozen, get got gotten,
+give gave given, grow grew grown, hang hung, hear heard, hide hid hidden, hit, hold held, keep kept,
+know knew known, lay laid, lead led, learn learnt, lend lent, lie lying, light lit, lose lost,
+make made, mean meant, meet met, mislead misled, mistake mistook mistaken,
+misunderstand misunderstood, overcome overcame, pay paid, prove proven, put, read, rebuild rebuilt,
+ride rode ridden, ring rang rung, rise risen, run ran, say said, see saw seen, seek sought,
+sell sold, send sent, set, shake shook shaken, shine shone, shoot, show shown, shrink shrank shrunk,
+sing sang sung, sink sank sunk, sit sat, sleep slept, slide slid, speak spoke spoken, spend spent,
+spin spun, stand stood, steal stole stolen, stick stuck, strike struck, swear swore sworn,
+sweep swept, swim swam swum, swing swung, take took taken, teach taught, tear tore torn, tell told,
+think thought, throw threw thrown, tie tying, undergo underwent undergone, understand understood,
+undertake undertook undertaken, wake woke woken, wear wore worn, weep wept, win won,
+withdraw withdrew withdrawn, write wrote written"""
+_OTHERS = """a an, i me, he him, they them, this these, that those, good better best,
+bad worse worst, less least, far farther farthest, child children, foot feet, goose geese,
+mouse mice, tooth teeth, calf calves, half halves, knife knives, loaf loaves, shelf shelves,
+thief thieves, wife wives, wolf wolves, analysis analyses, crisis crises, criterion criteria,
+diagnosis diagnoses, index indices, phenomenon phenomena, stimulus stimuli"""
+
+_ENDINGS = ("s", "ed", "ing", "er", "est", "men")
+_SHORT_SYLLABLE = re.compile(r"(?:qu|[^aeiou])*[aeiouy][^aeiouwxy]")  # "hop" would give "hopping"
+# How a word can end without a silent e, going by the spelling of modern English.
+_NEEDS_NO_E = re.compile(
+    r"(?:[kwxy]|ss|[cs]h|[cflnpr]t|[lnr]d|[lr][mnp]|mp"
+    r"|(?:ai|ea|ee|oa|oo)[dlmnprt]|op|sit|[^aeiou]e[lnr])$"
+)
+
+
+def _families(table: str) -> list[list[str]]:
+    return [family.split() for family in table.split(",")]
+
+
+def _participle(verb: str) -> str:
+    if _SHORT_SYLLABLE.fullmatch(re.sub("^(?:be|for)(?=...)", "", verb)):
+        return f"{verb}{verb[-1]}ing"
+    return re.sub("(?<=[^e])e$", "", verb) + "ing"
+
+
+_IRREGULAR = {_participle(verb): verb for verb, *_ in _families(_VERBS) if len(verb) > 2}
+_IRREGULAR |= {form: lemma for lemma, *forms in _families(f"{_VERBS},{_OTHERS}") for form in forms}
+
+
+def split(span: Span, rules: int) -> list[Span]:
+    """Split off contractions, so that "don't" and "do not" are the same tokens."""
+    word, start, end = span
+    if word == "n't" and rules > 1:  # in text that another tool has already split
+        return [Span("not", start, end)]
+    tail, size, clitic = [], len(word), ""
+    while found := next((c for c in _CLITICS if word.endswith(c, 1, size)), None):
+        clitic = found
+        tail.append(Span(_CLITICS[clitic], end - len(clitic), end))
+        size, end = size - len(clitic), end - len(clitic)
+    word = _NEGATED.get(word[:size], word[:size]) if clitic == "n't" else word[:size]
+    if word in BARE_NEGATIONS:
+        stem = "can" if word == "cannot" else word[:-2]
+        tail.append(Span("not", start + len(stem), end))
+        word, end = _NEGATED.get(stem, stem), start + len(stem)
+    return [Span(word, start, end), *tail[::-1]]
+
+
+def lemmas(words: list[str], look_up: Callable[[str], str | None]) -> dict[str, str]:
+    """The lemmas of the inflected ones among lower-case `words`."""
+    regular = {
+        word: lemma
+        for word in words
+        if word.endswith(_ENDINGS) and word.isascii() and (lemma := _regular(word, look_up))
+    }
+    return regular | {word: _IRREGULAR[word] for word in words if word in _IRREGULAR}
+
+
+def _regular(word: str, look_up: Callable[[str], str | None]) -> str | None:
+    lemma = (look_up(word) or look_up(word.capitalize()) or word).lower()
+    if lemma == word or len(lemma) < 3:
+        return None
+    if word.endswith("men"):
+        return lemma if lemma == word[:-3] + "man" else None
+    if word.endswith("eed") and not re.search("[aeiou]", word[:-3]):  # "weed" is not from "wee"
+        return None
+    stem = re.sub("(?:e?s|ed|ing|er|est)$", "", word)
+    undoubled = stem[:-1] if stem[-2:] == stem[-1:] * 2 else stem
+    if lemma not in (stem, stem + "e", undoubled, stem.removesuffix("i") + "y"):
+        return None
+    if len(stem) < 3 or word.endswith(("er", "est")):
+        return lemma
+    # Where the dictionary has two spellings of the lemma, the shorter is the modern one.
+    if lemma == stem + "e" and _NEEDS_NO_E.search(stem) and not _SHORT_SYLLABLE.fullmatch(stem):
+        takes_es = stem.endswith(("x", "ss", "ch", "sh"))
+        if (takes_es or word[-1] != "s") and look_up(stem) == stem:
+            return stem if takes_es or look_up(stem + "s") == stem else lemma
+    elif lemma == stem != undoubled and stem[-1] in "lnprt" and look_up(undoubled) == undoubled:
+        is_long = len(re.findall("[aeiou]+", stem)) > 1
+        if is_long and not stem.endswith(("all", "ill", "oll", "ull")) and word[-1] != "s":
+            return undoubled
+    return lemma

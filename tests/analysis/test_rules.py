@@ -1,0 +1,127 @@
+import pickle
+
+import pytest
+
+from es_features.analysis import dictionary
+from es_features.analysis.analyzer import Analyzer
+from es_features.analysis.settings import AnalysisSettings
+from es_features.errors import UserError
+
+FIRST = {"analyzer": "lookup", "language": "en", "rules": 1, "lemmatizer": "simplemma 2.0.0"}
+
+
+def lemmas(text, language="en"):
+    analyzer = Analyzer(AnalysisSettings(language=language))
+    found = analyzer.analyze([text]).document(0)
+    assert [span.lemma for span in analyzer.spans(text)] == found
+    return " ".join(found)
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("playing thinking developed fixes crafted singing", "play think develop fix craft sing"),
+        ("cancelled travelling preferred installed filled", "cancel travel prefer install fill"),
+        ("hoping hopped wasted pasted united breathed", "hope hop waste paste unite breathe"),
+        ("gone won buying writing sitting wives worse", "go win buy write sit wife bad"),
+        ("larger funniest cities gunmen", "large funny city gunman"),
+        ("AI US ml doesn weed opera evening", "ai us ml doesn weed opera evening"),
+        ("las cola sera die dat maria", "las cola sera die dat maria"),
+        ("does n't", "do not"),
+    ],
+)
+def test_english_lemmas(text, wanted):
+    assert lemmas(text) == wanted
+
+
+@pytest.mark.parametrize(
+    ("language", "plain", "negated"),
+    [
+        ("cs", "přišel je nechal", "nepřišel není nenechal"),
+        ("sk", "má je", "nemá niet"),
+        ("sl", "sem ima hočem", "nisem nima nočem"),
+        ("hbs", "je hoću", "nije neću"),
+        ("lt", "yra", "nėra"),
+        ("lv", "ir", "nav"),
+        ("et", "on maksab", "pole maksmata"),
+        ("ro", "știind", "neștiind"),
+        ("tr", "geldi çalışıyor olur sorun", "gelmedi çalışmıyor olmaz sorunsuz"),
+        ("fa", "است دارم بود", "نیست ندارم نبود"),
+        ("hy", "եմ ունեմ", "չեմ չունեմ"),
+        ("ga", "tá", "níl"),
+        ("sw", "napenda", "sipendi"),
+    ],
+)
+def test_a_lemma_keeps_its_negation(language, plain, negated):
+    assert lemmas(negated, language) == negated
+    assert not set(lemmas(plain, language).split()) & set(negated.split())
+
+
+def test_casing_follows_the_language():
+    assert lemmas("İADE ILIK", "tr") == lemmas("iade ılık", "TR")
+    assert lemmas("İstanbul") == "istanbul"
+    assert lemmas("Waren waren WAREN Teile teile", "de") == "ware sein sein teil teilen"
+
+
+@pytest.mark.parametrize(
+    "tag",
+    [
+        "<BR>",
+        "<td nowrap width=5>",
+        "<a\nhref='?a=1>2' data-x>",
+        f'<img src="{"A" * 5000}"/>',
+        "<o:p></o:p>",
+        "<!DOCTYPE html><!-- a > <b> -->",
+        "<style type='text/css'>p > b {color: red}</style>",
+    ],
+)
+def test_html_is_a_space(tag):
+    assert lemmas(f"x{tag}y") == "x y"
+
+
+@pytest.mark.parametrize(
+    "text", ["<KeyError>", "List<Object>", "<jo@a.org>", "<b and n=3 -> c", "<a-b>", "<!important>"]
+)
+def test_other_brackets_are_text(text):
+    assert lemmas(text).replace(" ", "") == text.lower().replace(" ", "")
+
+
+def test_joined_emoji_and_flags_are_one_token():
+    scotland = "🏴" + "".join(chr(0xE0000 + ord(letter)) for letter in "gbsct\x7f")
+    emoji = ["👩🏽\u200d💻", "👨\u200d👩\u200d👧", "🇫🇷", "🇩🇪", scotland, "👍"]
+    assert lemmas("".join(emoji)).split() == emoji
+    assert lemmas("❤\ufe0f\u200d🔥 x\u200dy") == "❤\u200d🔥 xy"
+
+
+@pytest.mark.parametrize("unit", ["'s", "\u0301\u0323", "<!--", "<style>", "🇩"])
+@pytest.mark.parametrize("rules", [1, 2])
+def test_long_repeats_finish(unit, rules):
+    """Each of these would take quadratic rules minutes or hours."""
+    analyzer = Analyzer.recorded(FIRST) if rules == 1 else Analyzer(AnalysisSettings())
+    assert analyzer.analyze([f"x{unit * 200_000} end"]).document(0)[-1] == "end"
+
+
+def test_the_first_rules_stay_as_they_were():
+    analyzer = Analyzer.recorded(FIRST)
+    for subject in (analyzer, pickle.loads(pickle.dumps(analyzer))):
+        tokens = subject.analyze(["Playing worse <KeyError> US 😮\u200d💨 n't"])
+        assert tokens.document(0) == ["playe", "wrong", "we", "😮", "💨", "n't"]
+        assert subject.identity() == FIRST
+
+
+def test_settings_pickled_before_rules_were_named_mean_the_first():
+    settings = AnalysisSettings.__new__(AnalysisSettings)
+    settings.__setstate__(AnalysisSettings().__getstate__() | {"__pydantic_private__": None})
+    assert Analyzer(settings).identity() == FIRST
+
+
+def test_other_rules_or_lemmas_are_refused(monkeypatch):
+    now = Analyzer(AnalysisSettings()).identity()
+    with pytest.raises(UserError, match="Upgrade es-features"):
+        Analyzer.recorded(now | {"rules": 3})
+    monkeypatch.setattr("importlib.metadata.version", lambda _: "2.0.1")
+    assert [Analyzer.recorded(made).identity() for made in (FIRST, now)] == [FIRST, now]
+    monkeypatch.setattr(dictionary, "_digest", lambda *_: "another")
+    for made in (FIRST, now):
+        with pytest.raises(UserError, match="Install the release of simplemma"):
+            Analyzer.recorded(made)

@@ -20,12 +20,12 @@ from scipy.sparse import vstack
 
 from es_features.analysis.analyzer import Analyzer
 from es_features.analysis.settings import AnalysisSettings
-from es_features.cluster import queries
-from es_features.cluster.connection import Connection
-from es_features.cluster.index import ClusterIndex
-from es_features.cluster.publish import publish
+from es_features.cluster.client.connection import Connection
+from es_features.cluster.matcher.span_near import match
+from es_features.cluster.published import queries
+from es_features.cluster.published.index import ClusterIndex
+from es_features.cluster.published.publish import publish
 from es_features.cluster.settings import ClusterSettings
-from es_features.cluster.span_near import match
 from es_features.skipgrams.mining import mine
 from es_features.skipgrams.scan import Scanner
 
@@ -88,7 +88,7 @@ def sample(vocabulary, share, seed):
 
 def bulk(index, vocabulary):
     with tempfile.TemporaryDirectory() as folder:
-        blocks = match(index, vocabulary, SPLITS, Path(folder), mined_here=True)
+        blocks = match(index, vocabulary, SPLITS, Path(folder), train_df=vocabulary.df)
         return vstack([block.csr() for split in SPLITS for block in blocks[split]], "csr")
 
 

@@ -17,7 +17,7 @@ from es_features.store import folder
 from es_features.store.index import Index, LocalIndex
 
 if TYPE_CHECKING:
-    from es_features.cluster.index import ClusterIndex
+    from es_features.cluster.published.index import ClusterIndex
 
 INCOMING = ".es-features-source"
 log = logging.getLogger(__name__)
@@ -34,8 +34,8 @@ def open_index(job: Job) -> AbstractContextManager[Index]:
 
 @contextmanager
 def open_cluster(job: Job) -> Iterator["ClusterIndex"]:
-    from es_features.cluster.connection import Connection
-    from es_features.cluster.index import ClusterIndex
+    from es_features.cluster.client.connection import Connection
+    from es_features.cluster.published.index import ClusterIndex
 
     with Connection(job.cluster) as connection:
         yield ClusterIndex(connection)
@@ -43,8 +43,8 @@ def open_cluster(job: Job) -> Iterator["ClusterIndex"]:
 
 def probe(job: Job) -> None:
     """Find a wrong address or password now, and not after an hour of lemmatizing."""
-    from es_features.cluster import generations
-    from es_features.cluster.connection import Connection
+    from es_features.cluster.client.connection import Connection
+    from es_features.cluster.published import generations
 
     with Connection(job.cluster) as connection:
         generations.live(connection)
@@ -52,8 +52,8 @@ def probe(job: Job) -> None:
 
 @contextmanager
 def source_files(job: Job) -> Iterator[DataSettings]:
-    from es_features.cluster.connection import Connection
-    from es_features.cluster.source import read_source
+    from es_features.cluster.client.connection import Connection
+    from es_features.cluster.source.reader import read_source
 
     if job.data.train or not job.cluster.enabled:
         raise UserError("source.index needs a cluster (set ES_URL), and replaces data.train.")
@@ -73,8 +73,8 @@ def source_files(job: Job) -> Iterator[DataSettings]:
 
 
 def publish(job: Job) -> None:
-    from es_features.cluster import publish as publishing
-    from es_features.cluster.connection import Connection
+    from es_features.cluster.client.connection import Connection
+    from es_features.cluster.published import publish as publishing
 
     local = LocalIndex(job.out / "index")
     with Connection(job.cluster) as connection:
@@ -85,8 +85,8 @@ def publish(job: Job) -> None:
 
 
 def status(job: Job) -> Iterator[str]:
-    from es_features.cluster import generations
-    from es_features.cluster.connection import Connection
+    from es_features.cluster.client.connection import Connection
+    from es_features.cluster.published import generations
 
     with Connection(job.cluster) as connection:
         live = generations.live(connection)
@@ -94,8 +94,8 @@ def status(job: Job) -> Iterator[str]:
 
 
 def clean(job: Job) -> Iterator[str]:
-    from es_features.cluster import publish
-    from es_features.cluster.connection import Connection
+    from es_features.cluster.client.connection import Connection
+    from es_features.cluster.published import publish
 
     with Connection(job.cluster) as connection:
         yield from (f"Removed index {name}" for name in publish.clean(connection, owner(job)))

@@ -23,11 +23,11 @@ from es_features.store.scores import ROWS, Scores, write_matrix, write_vocabular
 from es_features.threads import run_all
 
 if TYPE_CHECKING:
-    from es_features.cluster.index import ClusterIndex
+    from es_features.cluster.published.index import ClusterIndex
 
 CHECKPOINT = ".es-features-hits"
 MATCHED = ["train", "test"]
-_MINING = {"max_n", "max_slop", "min_df", "drop_redundant"}
+_MINING = {"max_n", "max_slop", "min_df", "drop_redundant", "max_features"}
 log = logging.getLogger(__name__)
 
 
@@ -46,7 +46,8 @@ def features(job: Job) -> None:
 
 
 def scores_key(job: Job, index_key: str) -> str:
-    return folder.digest(index_key, job.features.model_dump(include=_MINING), job.matcher)
+    mining = job.features.model_dump(include=_MINING, exclude_none=True)
+    return folder.digest(index_key, mining, job.matcher)
 
 
 def export_key(job: Job, scores_key: str) -> str:
@@ -59,7 +60,7 @@ def dry_run(job: Job) -> list[str]:
         values = _expected_values(vocabulary, index)
         lines = [f"{len(vocabulary):,} columns, about {values:,} values ({values * 8e-9:.2f} GB)"]
         if job.cluster.enabled:
-            from es_features.cluster.span_near import estimate
+            from es_features.cluster.matcher.span_near import estimate
 
             lines += estimate(cast("ClusterIndex", index), vocabulary).lines()
     return lines
@@ -76,10 +77,11 @@ def match(
 ) -> dict[str, Iterator[Rows]]:
     """Blocks of raw scores for each split. `own` says that the vocabulary was mined right here."""
     if job.matcher == "span_near":
-        from es_features.cluster import span_near
+        from es_features.cluster.matcher import span_near
 
         remote = cast("ClusterIndex", index)
-        return span_near.match(remote, vocabulary, splits, checkpoint, mined_here=own)
+        train_df = vocabulary.df if own else None
+        return span_near.match(remote, vocabulary, splits, checkpoint, train_df=train_df)
     scanner = Scanner(vocabulary)
 
     def scan(split: str) -> Iterator[Rows]:
@@ -92,7 +94,7 @@ def match(
 def _mine(job: Job, index: Index) -> tuple[Vocabulary, int]:
     tokens, wanted = index.tokens("train"), job.features
     vocabulary = mine(tokens, wanted.max_n, wanted.max_slop, wanted.min_df, wanted.drop_redundant)
-    return vocabulary, documents_needed(wanted.min_df, tokens)
+    return vocabulary.most_frequent(wanted.max_features), documents_needed(wanted.min_df, tokens)
 
 
 def _expected_values(vocabulary: Vocabulary, index: Index) -> int:

@@ -25,6 +25,7 @@ class FeatureSettings(Section):
     max_n: int = Field(5, ge=1, le=MAX_N)
     max_slop: int = Field(2, ge=0, le=MAX_SLOP)
     min_df: MinDf = "auto"
+    max_features: int | None = Field(None, ge=1)  # columns, by highest df
     drop_redundant: bool = True
     weighting: Weighting = "idf"
     matcher: Literal["scan", "span_near"] | None = None  # span_near on a cluster, else scan

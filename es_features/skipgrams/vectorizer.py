@@ -33,6 +33,8 @@ class TextEstimator(BaseEstimator):  # type: ignore[misc]
     """An estimator whose input is a list of texts."""
 
     def _mine(self, texts: Iterable[str]) -> tuple[Analyzer, Tokens, Vocabulary, FeatureSettings]:
+        """`max_features` is left to the caller: on a model, it limits the weights instead."""
+
         def given(section: type[Section]) -> dict[str, Any]:
             return {k: v for k, v in self.get_params().items() if k in section.model_fields}
 
@@ -63,6 +65,8 @@ class SkipGramVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_keys=
     min_df : int, float or "auto"
         The number (or, as a float, the share) of training documents that a column must match.
         "auto" grows with the corpus, from 1 (2 for grams of three lemmas or more).
+    max_features : int or None
+        Keep only this many columns: those that match the most training documents.
     analyzer : {"lookup", "whitespace", "stanza", "stanza-context"}
     language : str
         Picks the lemmatizer.
@@ -78,12 +82,15 @@ class SkipGramVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_keys=
         From a column's name to its number.
     """
 
+    max_features: int | None = None  # for pickles that were made without it
+
     def __init__(
         self,
         *,
         max_n: int = 5,
         max_slop: int = 2,
         min_df: float | str = "auto",
+        max_features: int | None = None,
         analyzer: str = "lookup",
         language: str = "en",
         weighting: str = "idf",
@@ -92,6 +99,7 @@ class SkipGramVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_keys=
         self.max_n = max_n
         self.max_slop = max_slop
         self.min_df = min_df
+        self.max_features = max_features
         self.analyzer = analyzer
         self.language = language
         self.weighting = weighting
@@ -119,7 +127,8 @@ class SkipGramVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_keys=
         return {name: column for column, name in enumerate(self.get_feature_names_out())}
 
     def _fit(self, texts: Iterable[str]) -> Tokens:
-        self._analyzer, tokens, self.skipgrams_, settings = self._mine(texts)
+        self._analyzer, tokens, vocabulary, settings = self._mine(texts)
+        self.skipgrams_ = vocabulary.most_frequent(settings.max_features)
         self._scanner = Scanner(self.skipgrams_, settings.weighting)
         self.__dict__.pop("vocabulary_", None)
         return tokens

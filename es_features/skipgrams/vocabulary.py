@@ -128,6 +128,12 @@ class Vocabulary:
             n_documents=self.n_documents,
         )
 
+    def most_frequent(self, count: int | None) -> "Vocabulary":
+        """The `count` columns with the highest df. Of equals, the earlier and so shorter stay."""
+        if count is None:
+            return self
+        return self.select(np.sort(np.argsort(-self.df, kind="stable")[:count]))
+
     def is_sound(self) -> bool:
         """Whether this is a well-formed tree: the kernels trust it and check no bounds."""
         grams = len(self.parent)

@@ -5,9 +5,9 @@ import polars as pl
 from scipy.sparse import vstack
 
 from es_features.analysis.tokens import Tokens
-from es_features.cluster.index import ClusterIndex
-from es_features.cluster.publish import publish
-from es_features.cluster.span_near import match
+from es_features.cluster.matcher.span_near import match
+from es_features.cluster.published.index import ClusterIndex
+from es_features.cluster.published.publish import publish
 from es_features.skipgrams.mining import mine
 from es_features.skipgrams.scan import Scanner
 
@@ -50,7 +50,8 @@ def mined(index, max_n=3, max_slop=2, min_df=2, drop_redundant=True):
 
 def agreed(index, vocabulary, checkpoint, splits=("train", "test"), mined_here=True):
     """The span_near matrices, having checked that they are those of the scan."""
-    blocks = match(index, vocabulary, list(splits), checkpoint, mined_here=mined_here)
+    train_df = vocabulary.df if mined_here else None
+    blocks = match(index, vocabulary, list(splits), checkpoint, train_df=train_df)
     matrices = {split: vstack([b.csr() for b in blocks[split]], "csr") for split in splits}
     for split, found in matrices.items():
         expected = Scanner(vocabulary).rows(index.tokens(split)).csr()

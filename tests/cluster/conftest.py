@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from cluster_proxy import Proxy
 
-from es_features.cluster.connection import Connection
-from es_features.cluster.publish import clean
+from es_features.cluster.client.connection import Connection
+from es_features.cluster.published.publish import clean
 from es_features.cluster.settings import ClusterSettings
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "opensearch.sh"

@@ -9,8 +9,8 @@ from cluster_corpus import indexed
 from cluster_proxy import Proxy, refusal
 from pydantic import ValidationError
 
-from es_features.cluster.connection import Connection
-from es_features.cluster.index import ClusterIndex
+from es_features.cluster.client.connection import Connection
+from es_features.cluster.published.index import ClusterIndex
 from es_features.cluster.settings import ClusterSettings
 from es_features.errors import UserError
 
@@ -83,7 +83,7 @@ def test_unreachable_server(closed_url):
 
 
 def test_silent_server(monkeypatch):
-    monkeypatch.setattr("es_features.cluster.connection.FIRST_CONTACT", 0.2)
+    monkeypatch.setattr("es_features.cluster.client.connection.FIRST_CONTACT", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         settings = ClusterSettings(url=f"http://127.0.0.1:{silent.getsockname()[1]}")
         with pytest.raises(UserError, match=r"cannot reach.*Timeout"):

@@ -10,9 +10,9 @@ import pytest
 from cluster_corpus import agreed, documents, indexed, meta, mined, random_texts
 from cluster_proxy import Call, refusal
 
-from es_features.cluster.index import ClusterIndex
-from es_features.cluster.publish import clean, publish
-from es_features.cluster.span_near import match
+from es_features.cluster.matcher.span_near import match
+from es_features.cluster.published.index import ClusterIndex
+from es_features.cluster.published.publish import clean, publish
 from es_features.errors import UserError
 
 BUSY = {"type": "rejected_execution_exception", "reason": "the queue is full"}
@@ -85,7 +85,7 @@ def test_lasting_faults_stop_the_run(connect, proxy, tmp_path, fault):
     index = ClusterIndex(connect(url=proxy.url, timeout=0.5))
     proxy.answer = lambda call: FAULTS[fault](call) if call.searches else call.forward()
     with pytest.raises(UserError, match="keeps failing"):
-        match(index, vocabulary, ["train"], tmp_path, mined_here=False)
+        match(index, vocabulary, ["train"], tmp_path, train_df=None)
 
 
 def altering(change):
@@ -105,7 +105,7 @@ def test_altered_score_in_the_sample_stops_the_run(connect, proxy, tmp_path):
     index = ClusterIndex(connect(url=proxy.url))
     proxy.answer = altering(raise_a_score)
     with pytest.raises(UserError, match="scores that differ"):
-        match(index, vocabulary, ["train"], tmp_path, mined_here=True)
+        match(index, vocabulary, ["train"], tmp_path, train_df=vocabulary.df)
     proxy.answer = Call.forward
     agreed(index, vocabulary, tmp_path, ["train"])
 
@@ -114,7 +114,7 @@ def test_values_come_from_the_replies(connect, proxy, tmp_path):
     vocabulary = mined(indexed(connect(), train=["a"] * 3000))
     index = ClusterIndex(connect(url=proxy.url))
     proxy.answer = altering(raise_a_score)
-    (block,) = match(index, vocabulary, ["train"], tmp_path, mined_here=True)["train"]
+    (block,) = match(index, vocabulary, ["train"], tmp_path, train_df=vocabulary.df)["train"]
     assert block.data.tolist() == pytest.approx([1] + [0.5**0.5] * 2999)
 
 
@@ -123,21 +123,21 @@ def test_lost_hit_stops_the_run(connect, proxy, tmp_path):
     index = ClusterIndex(connect(url=proxy.url))
     proxy.answer = altering(lambda hits: hits.pop(0))
     with pytest.raises(UserError, match="document frequencies"):
-        match(index, vocabulary, ["train"], tmp_path, mined_here=True)
+        match(index, vocabulary, ["train"], tmp_path, train_df=vocabulary.df)
 
 
 def test_limits_hold(connect, proxy, tmp_path):
     vocabulary = mined(indexed(connect()))
     proxy.answer = lambda call: time.sleep(0.3 if call.searches else 0) or call.forward()
     index = ClusterIndex(connect(url=proxy.url, concurrency=2))
-    match(index, vocabulary, ["train", "test"], tmp_path, mined_here=True)
+    match(index, vocabulary, ["train", "test"], tmp_path, train_df=vocabulary.df)
     assert proxy.most_active == 2
     assert all("max_concurrent_searches=1" in call.path for call in proxy.calls if call.searches)
 
     proxy.answer, proxy.calls = Call.forward, []
     index = ClusterIndex(connect(url=proxy.url, concurrency=4, queries_per_second=400))
     start, sent = time.monotonic(), 0
-    match(index, vocabulary, ["train"], tmp_path, mined_here=True)
+    match(index, vocabulary, ["train"], tmp_path, train_df=vocabulary.df)
     for call in sorted(proxy.calls, key=lambda call: call.arrived):
         assert sent <= 400 * (call.arrived - start) + 250  # requests may overtake each other
         sent += call.searches
@@ -148,7 +148,7 @@ JOB = """
 import sys
 from pathlib import Path
 from cluster_corpus import *
-from es_features.cluster.connection import Connection
+from es_features.cluster.client.connection import Connection
 from es_features.cluster.settings import ClusterSettings
 
 url, alias, checkpoint = sys.argv[1:]
@@ -194,7 +194,7 @@ def test_full_local_disk(connect, tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(UserError, match="No space left"):
         patch.setattr(Path, "open", full)
-        match(index, vocabulary, ["train", "test"], tmp_path, mined_here=True)
+        match(index, vocabulary, ["train", "test"], tmp_path, train_df=vocabulary.df)
     agreed(index, vocabulary, tmp_path)
 
 

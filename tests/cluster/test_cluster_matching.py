@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from cluster_corpus import agreed, indexed, mined, random_texts
 
-from es_features.cluster import span_near, spool
-from es_features.cluster.index import ClusterIndex
-from es_features.cluster.span_near import estimate, match
+from es_features.cluster.matcher import span_near, spool
+from es_features.cluster.matcher.span_near import estimate, match
+from es_features.cluster.published.index import ClusterIndex
 
 AWKWARD = [
     "",
@@ -72,14 +72,15 @@ def test_pruned_vocabulary_on_another_index_moves_only_hits(connect, proxy, tmp_
     vocabulary = full.select(np.flatnonzero(np.random.default_rng(0).random(len(full)) < 0.3))
     indexed(connect(), "other", unlabeled=random_texts(1000, seed=5))
     index = ClusterIndex(connect(url=proxy.url))
-    match(index, vocabulary, ["unlabeled"], tmp_path, mined_here=False)
+    match(index, vocabulary, ["unlabeled"], tmp_path, train_df=None)
     assert sum(call.reply.count(b'{"lemmas":"') for call in proxy.calls) == 100
     agreed(index, vocabulary, tmp_path, ["unlabeled"], mined_here=False)
 
 
 def test_absent_split_has_no_blocks(connect, tmp_path):
     index = indexed(connect(), train=["a b", "a b"])
-    blocks = match(index, mined(index), ["train", "test"], tmp_path, mined_here=True)
+    vocabulary = mined(index)
+    blocks = match(index, vocabulary, ["train", "test"], tmp_path, train_df=vocabulary.df)
     assert [block.csr().shape for block in blocks["train"]] == [(2, 3)]
     assert list(blocks["test"]) == []
 

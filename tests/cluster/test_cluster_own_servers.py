@@ -7,10 +7,10 @@ import psutil
 import pytest
 from cluster_corpus import agreed, indexed, mined
 
-from es_features.cluster import msearch
-from es_features.cluster.connection import Connection
+from es_features.cluster.client.connection import Connection
+from es_features.cluster.matcher import msearch
+from es_features.cluster.matcher.span_near import estimate, match
 from es_features.cluster.settings import ClusterSettings
-from es_features.cluster.span_near import estimate, match
 from es_features.errors import UserError
 
 
@@ -49,7 +49,7 @@ def test_forbidden_scripts_point_to_scan(strict, tmp_path):
     assert sum(map(len, index.batches("test"))) == 50
     assert "forbids" in estimate(index, vocabulary).lines()[0]
     with pytest.raises(UserError, match='matcher = "scan"'):
-        match(index, vocabulary, ["train"], tmp_path, mined_here=True)
+        match(index, vocabulary, ["train"], tmp_path, train_df=vocabulary.df)
 
 
 def test_full_disk(strict):

@@ -2,10 +2,10 @@ import pytest
 from cluster_corpus import agreed, documents, indexed, meta, mined
 from polars.testing import assert_frame_equal
 
-from es_features.cluster import generations
-from es_features.cluster import publish as publishing
-from es_features.cluster.index import ClusterIndex
-from es_features.cluster.publish import clean, publish
+from es_features.cluster.published import generations
+from es_features.cluster.published import publish as publishing
+from es_features.cluster.published.index import ClusterIndex
+from es_features.cluster.published.publish import clean, publish
 from es_features.errors import UserError
 
 

@@ -3,8 +3,8 @@ import itertools
 import polars as pl
 import pytest
 
-from es_features.cluster import source
 from es_features.cluster.settings import SourceSettings
+from es_features.cluster.source import reader as source
 from es_features.errors import UserError
 
 REVIEWS = {

@@ -38,6 +38,16 @@ def test_columns_ignore_the_order_of_documents(reviews):
     assert forward.skipgrams_.df.min() == 3
 
 
+@pytest.mark.parametrize("count", [1, 40, 300, 10**6])
+def test_max_features_keeps_the_most_frequent_columns(reviews, count):
+    texts, _ = reviews(60)
+    whole, capped = SkipGramVectorizer().fit(texts), SkipGramVectorizer(max_features=count)
+    matrix = capped.fit_transform(texts)
+    assert sorted(capped.skipgrams_.df) == sorted(whole.skipgrams_.df)[-count:]
+    columns = [whole.vocabulary_[name] for name in capped.get_feature_names_out()]
+    assert (matrix != whole.transform(texts)[:, columns]).nnz == 0
+
+
 def test_pickle_clone_and_refit(reviews):
     texts, _ = reviews(20)
     vectorizer = SkipGramVectorizer(max_n=2).fit(texts)
@@ -63,6 +73,7 @@ def test_grid_search_finds_that_order_matters():
     [
         ({"min_df": 3}, "min_df=3 of the 2 training documents"),
         ({"min_df": 0}, "min_df"),
+        ({"max_features": 0}, "max_features"),
         ({"max_n": 99}, "max_n.*8"),
         ({"analyzer": "porter"}, "analyzer.*lookup"),
     ],

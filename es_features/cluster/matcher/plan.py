@@ -3,7 +3,7 @@
 import numpy as np
 
 from es_features.arrays import Ints
-from es_features.cluster import queries
+from es_features.cluster.published import queries
 from es_features.skipgrams.vocabulary import Vocabulary
 
 

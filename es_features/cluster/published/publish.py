@@ -14,10 +14,10 @@ import polars as pl
 
 from es_features.analysis.tokens import Tokens
 from es_features.arrays import runs
-from es_features.cluster import generations
-from es_features.cluster.connection import Connection
-from es_features.cluster.failures import ScriptsForbidden, Transient, failure, parse
-from es_features.cluster.generations import Generation
+from es_features.cluster.client.connection import Connection
+from es_features.cluster.client.failures import ScriptsForbidden, Transient, failure, parse
+from es_features.cluster.published import generations
+from es_features.cluster.published.generations import Generation
 from es_features.errors import UserError
 from es_features.progress import progress
 
@@ -87,7 +87,7 @@ def _delete(connection: Connection, name: str) -> None:
 
 
 def _template(name: str) -> Any:
-    here = Path(__file__).parent
+    here = Path(__file__).parents[1]
     shipped = here / "index_templates"  # in a checkout it is at the root
     folder = shipped if shipped.is_dir() else here.parents[1] / "index_templates"
     return orjson.loads((folder / f"{name}.json").read_bytes())

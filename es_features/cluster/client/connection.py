@@ -18,7 +18,7 @@ import orjson
 import tenacity
 from elasticsearch import Elasticsearch
 
-from es_features.cluster.failures import Transient, failure, incomplete, parse
+from es_features.cluster.client.failures import Transient, failure, incomplete, parse
 from es_features.cluster.settings import ClusterSettings
 from es_features.errors import UserError
 from es_features.threads import ordered_map

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from es_features.arrays import Flags, Floats, Ints
-from es_features.cluster import queries
-from es_features.cluster.failures import Transient, incomplete, parse
-from es_features.cluster.index import ClusterIndex
+from es_features.cluster.client.failures import Transient, incomplete, parse
+from es_features.cluster.published import queries
+from es_features.cluster.published.index import ClusterIndex
 
 MAX_SEARCHES = 250  # per request
 

@@ -9,8 +9,8 @@ from urllib.parse import quote
 import orjson
 import polars as pl
 
-from es_features.cluster.connection import Connection
-from es_features.cluster.failures import Transient
+from es_features.cluster.client.connection import Connection
+from es_features.cluster.client.failures import Transient
 from es_features.cluster.settings import Query, SourceSettings
 from es_features.errors import UserError
 

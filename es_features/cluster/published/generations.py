@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from es_features.cluster.connection import Connection
+from es_features.cluster.client.connection import Connection
 from es_features.errors import UserError
 
 FORMAT = 1

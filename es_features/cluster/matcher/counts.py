@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from es_features.arrays import Floats, Ints
-from es_features.cluster import queries
-from es_features.cluster.index import ClusterIndex
-from es_features.cluster.msearch import fetch
+from es_features.cluster.matcher.msearch import fetch
+from es_features.cluster.published import queries
+from es_features.cluster.published.index import ClusterIndex
 
 PACKED_SLOP = 2
 BITS = 7  # per digit: three digits, times up to 8 distinct lemmas, fill a float32's 24 bits

@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 
 from es_features.arrays import Ints, runs
-from es_features.cluster import msearch, queries
-from es_features.cluster.counts import Ask, Counts, count
-from es_features.cluster.index import ClusterIndex
-from es_features.cluster.plan import Plan
-from es_features.cluster.spool import Columns, Spool
+from es_features.cluster.matcher import msearch
+from es_features.cluster.matcher.counts import Ask, Counts, count
+from es_features.cluster.matcher.plan import Plan
+from es_features.cluster.matcher.spool import Columns, Spool
+from es_features.cluster.published import queries
+from es_features.cluster.published.index import ClusterIndex
 from es_features.compiled import kernel
 from es_features.errors import UserError
 from es_features.skipgrams.scan import Scanner

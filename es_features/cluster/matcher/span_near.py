@@ -12,12 +12,12 @@ import orjson
 import xxhash
 
 from es_features.arrays import Ints
-from es_features.cluster.counts import count, searches_needed
-from es_features.cluster.failures import ScriptsForbidden
-from es_features.cluster.index import ClusterIndex
-from es_features.cluster.plan import Plan
-from es_features.cluster.spool import Spool
-from es_features.cluster.window import Window
+from es_features.cluster.client.failures import ScriptsForbidden
+from es_features.cluster.matcher.counts import count, searches_needed
+from es_features.cluster.matcher.plan import Plan
+from es_features.cluster.matcher.spool import Spool
+from es_features.cluster.matcher.window import Window
+from es_features.cluster.published.index import ClusterIndex
 from es_features.matrix import Rows
 from es_features.progress import progress
 from es_features.skipgrams.scan import Scanner
@@ -33,11 +33,11 @@ def match(
     splits: list[str],
     checkpoint: Path,
     *,
-    mined_here: bool,
+    train_df: Ints | None,
 ) -> dict[str, Iterator[Rows]]:
     """Per split, its blocks of rows of raw scores, which are read from `checkpoint`.
 
-    `mined_here` says that the vocabulary's document frequencies are those of this index.
+    `train_df`, if known, is how many of this index's training rows each column must hit.
     """
     if not index.scripted:
         raise ScriptsForbidden
@@ -46,15 +46,16 @@ def match(
     plan, train = Plan(vocabulary), index.span("train")
     spools = {rows: Spool(checkpoint / str(rows.start), plan.columns) for rows in windows}
     left = sum(len(vocabulary) - spool.columns for spool in spools.values())
-    df: Ints = vocabulary.df
+    df = train_df
     with progress("Matching", left, "columns") as bar:
         for rows, spool in spools.items():
-            ends_training = mined_here and "train" in splits and train.stop - 1 in rows
+            ends_training = "train" in splits and train.stop - 1 in rows
             if spool.columns < len(vocabulary):
                 window = Window(index, plan, rows, df if ends_training else None)
                 for columns in window.fill(spool):
                     bar.update(columns)
-            df = df - spool.read().sizes  # what later windows still owe
+            if df is not None:
+                df = df - spool.read().sizes  # what later windows still owe
 
     def blocks(split: range) -> Iterator[Rows]:
         for rows, spool in spools.items():

@@ -1,0 +1,1 @@
+"""Requests to a cluster: its address, credentials, limits and retries."""

@@ -1,0 +1,1 @@
+"""The indices of lemmas that es-features itself creates."""

@@ -1,0 +1,1 @@
+"""Other people's indices, whose documents are raw text."""

@@ -1,0 +1,64 @@
+"""What commit 180afdc stored still opens, and gives that commit's answers. See record.py."""
+
+import io
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from scipy.sparse import load_npz
+
+from es_features import load_model
+
+
+@pytest.fixture(autouse=True)
+def answers(tmp_path, monkeypatch):
+    shutil.unpack_archive(Path(__file__).with_name("180afdc.zip"), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return json.loads(Path("answers.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["out", "three", "linear", "baseline"])
+def test_a_model_keeps_its_predictions(cli, answers, name):
+    model, texts, wanted = load_model(name), answers["texts"], answers[name]
+    assert model.predict(texts).tolist() == wanted["labels"]
+    np.testing.assert_allclose(model.predict_proba(texts), wanted["probabilities"], atol=1e-5)
+    printed = cli("predict", name, "new.csv").out
+    now, then = (pl.read_csv(io.StringIO(table)) for table in (printed, wanted["predict"]))
+    assert_frame_equal(now, then)
+    if name != "baseline":
+        assert cli("explain", name, texts[1]).out.startswith(wanted["labels"][1])
+
+
+def test_search_and_transform_give_the_same(cli, answers):
+    assert cli("search", "playing nicely", "--out", "out").out == answers["search"]
+    cli("transform", "out", "new.csv", "--out", "again")
+    now, then = (load_npz(f"{name}/matrix.npz").toarray() for name in ("again", "matrix"))
+    assert then.any()
+    np.testing.assert_allclose(now, then, atol=1e-6)
+
+
+def test_status_and_report_read_the_old_folder(cli):
+    states = dict(line.split()[:2] for line in cli("status", "out").out.splitlines())
+    assert [states[name] for name in ("index", "scores", "features")] == ["fresh"] * 3
+    assert states["model"] in ("fresh", "stale")  # a newer trainer would fit another
+    Path("out/report.html").unlink()
+    cli("report", "out")
+    assert "playe" in Path("out/report.html").read_text()
+
+
+@pytest.mark.parametrize("settings", [{}, {"model__max_features": 50}, {"model__C": 10}])
+def test_training_on_the_old_scores_keeps_their_rules(cli, answers, settings):
+    cli("train", "--out", "out", **settings)
+    model = load_model("out")
+    assert model.analysis["rules"] == 1
+    assert model.predict(answers["texts"][:2]).tolist() == ["good", "bad"]
+    assert cli("report", "out").out.strip() == "out/report.html"
+
+
+def test_a_new_run_replaces_the_old_folder(cli):
+    cli("run", "--train", "two.csv", "--out", "out")
+    assert load_model("out").analysis["rules"] == 2

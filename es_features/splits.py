@@ -31,7 +31,23 @@ def units(text_hashes: Ints, groups: Ints | None = None) -> Ints:
 
 
 def hold_out(labels: Ints, units: Ints, share: float, seed: int) -> Flags:
-    """Flag about `share` of each label's rows, taking whole units.
+    """Flag about `share` of each label's rows, taking whole units at random."""
+    distinct, unit_of_row = np.unique(units, return_inverse=True)
+    order = np.random.default_rng(seed).permutation(len(distinct))
+    return hold_out_first(labels, order.argsort()[unit_of_row], share)
+
+
+def shuffled(hashes: Ints, seed: int) -> Ints:
+    """Map uint64 hashes one to one, so that each seed orders them differently."""
+    mixed: Ints = hashes.astype(np.uint64)
+    for multiplier in np.random.SeedSequence(seed).generate_state(2, np.uint64):
+        mixed = mixed * (multiplier | np.uint64(1))
+        mixed ^= mixed >> np.uint64(32)
+    return mixed
+
+
+def hold_out_first(labels: Ints, units: Ints, share: float) -> Flags:
+    """Flag about `share` of each label's rows, taking whole units from the lowest number up.
 
     A unit counts toward its commonest label. A label with two units or more is on both sides;
     one with a single unit is not held out.
@@ -40,8 +56,7 @@ def hold_out(labels: Ints, units: Ints, share: float, seed: int) -> Flags:
         return np.zeros(len(labels), bool)
     _, unit_of_row, sizes = np.unique(units, return_inverse=True, return_counts=True)
     strata = _commonest(labels, unit_of_row)
-    order = np.random.default_rng(seed).permutation(len(sizes))
-    order = order[strata[order].argsort(kind="stable")]
+    order = strata.argsort(kind="stable")
     held = np.zeros(len(sizes), bool)
     for members in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
         if len(members) > 1:

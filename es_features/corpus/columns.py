@@ -1,95 +1,104 @@
-"""Which column holds the text, the label, the rating, the id and the group."""
+"""Which columns hold the text, the label or rating, the id, the group and the weight."""
 
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from es_features.corpus.settings import DataSettings
+from es_features.corpus.settings import DataSettings, as_list
 from es_features.errors import UserError
 
-# For each role, tiers of names. An earlier tier wins; two columns in one tier are ambiguous.
-USUAL_NAMES = {
-    "text": (
-        "text review reviewtext reviewbody reviewcontent",
-        "body content comment commenttext sentence phrase tweet message document feedback "
-        "reviews texts comments",
-    ),
-    "label": ("label labels", "sentiment polarity class target"),
-    "rating": ("rating stars starrating overall reviewscore reviewrating ratings", "score"),
-    "id": ("id", "reviewid docid documentid phraseid"),
+# Tiers of usual names. An earlier tier wins; two columns in one tier are ambiguous.
+TEXT = (
+    "text review reviewtext reviewbody reviewcontent",
+    "body content comment commenttext sentence phrase tweet message document feedback "
+    "reviews texts comments",
+)
+_ID = "id", "reviewid docid documentid phraseid"
+_LABEL = "label labels", "sentiment polarity class target"
+_RATING = "rating stars starrating overall reviewscore reviewrating ratings", "score"
+_TOPIC = "category intent topic", "tags categories intents topics"
+# Beside a rating, a category is usually the product's.
+_TARGETS = {
+    "regression": (_RATING[0], *_LABEL, _RATING[1], *_TOPIC),
+    "multilabel": (_LABEL[0], _TOPIC[1], _LABEL[1], _TOPIC[0]),
 }
+_CLASSES = *_LABEL, *_RATING, *_TOPIC
+_USUAL = set(" ".join([*TEXT, *_ID, *_CLASSES]).split())
 
 
-@dataclass(frozen=True)
-class Columns:
-    """The columns in use, spelt as in the file."""
+class Columns(NamedTuple):
+    """The columns of each role, spelt as in the file."""
 
-    text: tuple[str, ...]
-    id: str | None = None
-    label: str | None = None
-    rating: str | None = None
-    group: str | None = None
-    weight: str | None = None
+    text: Sequence[str] = ()
+    id: Sequence[str] = ()
+    label: Sequence[str] = ()
+    rating: Sequence[str] = ()
+    group: Sequence[str] = ()
+    weight: Sequence[str] = ()
 
     def __str__(self) -> str:
-        roles = {**vars(self), "text": " + ".join(self.text)}
-        return ", ".join(f"{role} from '{name}'" for role, name in roles.items() if name)
+        roles = self._asdict().items()
+        return ", ".join(f"{role} from '{' + '.join(names)}'" for role, names in roles if names)
 
 
-def choose(names: Sequence[str], settings: DataSettings, split: str) -> Columns:
-    """Pick columns for a split. Only `train` must have the label and group that were set."""
-    text = [_find(names, "text", name) for name in _text_names(settings)]
-    text = text or [_find(names, "text", None)]
-    if None in text:
+def choose(names: Sequence[str], settings: DataSettings, split: str, like: Columns) -> Columns:
+    """Settings decide, then the columns of training (`like`) if present, then usual names.
+
+    Only `train` must have the label and group that were set.
+    """
+
+    def find(role: str, required: bool = split == "train") -> list[str]:
+        given = as_list(getattr(settings, role))
+        found = [_match(names, role, [plain(name)], name) for name in given or getattr(like, role)]
+        if given and [] in found and (required or any(found)):
+            absent = given[found.index([])]
+            raise UserError(f"data.{role} is '{absent}', but the columns are {listed(names)}")
+        return [name for [name] in found] if all(found) else []
+
+    text = find("text", True) or _match(names, "text", TEXT)
+    if not text:
         raise UserError(
-            f"no text column among {_listed(names)}; set data.text to the one that holds it, "
-            "or add a header if these are not column names"
+            f"no text column among {listed(names)}; set data.text to the one that holds it or, "
+            "if the file has no header, data.columns (or data.format=lines)"
         )
-    required = split == "train"
-    label = rating = group = None
-    if split != "unlabeled":
-        if settings.label or not settings.rating:
-            label = _find(names, "label", settings.label, required)
-        if not label:
-            rating = _find(names, "rating", settings.rating, required)
-    if settings.group:
-        group = _find(names, "group", settings.group, required)
-    weight = _find(names, "weight", settings.weight) if settings.weight and required else None
-    id_ = _find(names, "id", settings.id)
-    return Columns(tuple(filter(None, text)), id_, label, rating, group, weight)
+    columns = Columns(text, find("id", True) or _match(names, "id", _ID), group=find("group"))
+    if split == "unlabeled":
+        return columns
+    label = find("label") if settings.label or not settings.rating else []
+    rating = [] if label else find("rating")
+    if not (label or rating or settings.label or settings.rating):
+        others = [name for name in names if name not in text]
+        found = _match(others, "label", _TARGETS.get(settings.task, _CLASSES))
+        is_rating = found and plain(found[0]) in " ".join(_RATING).split()
+        label, rating = ([], found) if is_rating else (found, [])
+    weight = find("weight") if split == "train" else []
+    return columns._replace(label=label, rating=rating, weight=weight)
 
 
 def count_known(cells: Iterable[str], settings: DataSettings) -> int:
     """How many cells are column names that we know: the evidence that a row is the header."""
-    given = [*_text_names(settings), settings.label, settings.rating, settings.id, settings.group]
-    known = {name for tiers in USUAL_NAMES.values() for tier in tiers for name in tier.split()}
-    known.update(_plain(name) for name in given if name)
-    return len(known & {_plain(cell) for cell in cells if 0 < len(cell) < 200})
+    given = {plain(name) for role in Columns._fields for name in as_list(getattr(settings, role))}
+    return len((_USUAL | given) & {plain(cell) for cell in cells if cell.strip()})
 
 
-def _find(names: Sequence[str], role: str, given: str | None, required: bool = True) -> str | None:
-    if given in names:
-        return given
-    for tier in [_plain(given)] if given else USUAL_NAMES[role]:
-        found = [name for name in names if _plain(name) in tier.split()]
+def _match(names: Sequence[str], role: str, tiers: Iterable[str], exact: str = "") -> list[str]:
+    if exact and exact in names:
+        return [exact]
+    for tier in tiers:
+        found = [name for name in names if plain(name) in tier.split()]
         if len(found) > 1:
-            raise UserError(f"the {role} could be any of {_listed(found)}; set data.{role}")
+            role = "rating" if tier in _RATING and not exact else role
+            raise UserError(f"the {role} could be any of {listed(found)}; set data.{role}")
         if found:
-            return found[0]
-    if given and required:
-        raise UserError(f"data.{role} is '{given}', but the columns are {_listed(names)}")
-    return None
+            return found
+    return []
 
 
-def _text_names(settings: DataSettings) -> list[str]:
-    return [settings.text] if isinstance(settings.text, str) else settings.text or []
-
-
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     """`Review Text`, `review_text` and `review/text` are one name."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name[:500]).casefold()))
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     shown = [repr(name[:40]) for name in names[:30]]
     return ", ".join(shown + ["..."] * (len(names) > len(shown))) or "(none)"

@@ -1,25 +1,21 @@
 """Any supported input as batches of documents."""
 
-import gzip
-import json
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import polars as pl
 
-from es_features.corpus import public
+from es_features.corpus.cells import to_frame
 from es_features.corpus.columns import Columns, choose
-from es_features.corpus.formats.batches import BARE_TEXT, Batch
-from es_features.corpus.formats.binary import read_parquet, read_workbook
-from es_features.corpus.formats.folders import document_files, read_folder
-from es_features.corpus.formats.text import read_text
+from es_features.corpus.formats.batches import BARE_TEXT, Batch, batched
+from es_features.corpus.formats.decoding import decoded
+from es_features.corpus.formats.files import read_file
 from es_features.corpus.settings import DataSettings
-from es_features.corpus.sources import Source, naming
+from es_features.corpus.sources import File, Source, naming, sources_in, sources_of
 from es_features.errors import UserError
 
 _BATCH_BYTES = 2**23  # analysis costs by the distinct word, so short texts go many at a time
@@ -28,132 +24,123 @@ _BATCH_BYTES = 2**23  # analysis costs by the distinct word, so short texts go m
 def read_documents(
     path: str, settings: DataSettings, notes: list[str] | None = None
 ) -> Iterator[pl.DataFrame]:
-    """Batches of `id, text`: one row per input document, in order. `-` is standard input."""
-    name = "standard input" if path == "-" else path
-    file = public.fetch(path)["train"] if path.startswith(public.PREFIX) else Path(path)
+    """Batches of `id, text`: one row per input document, in order. `-` is standard input.
+
+    By the first batch, `notes` says what was read.
+    """
+    reader = Reader(settings.model_copy(update={"group": None}))
+    with opened(path, "unlabeled", settings) as sources:
+        frames = (frame for source in sources for frame in reader.read(source, notes))
+        yield from rebatched(frame.select("id", "text") for frame in frames)
+
+
+@contextmanager
+def opened(path: str, split: str, settings: DataSettings) -> Iterator[list[Source]]:
+    """All that one path or pipe holds, to be read as `split`."""
+    name, file = "standard input" if path == "-" else path, Path(path).expanduser()
     with ExitStack() as stack:
-        with naming(name):
-            file = file.expanduser()
-            # Readers look ahead and go back, which a pipe cannot.
-            if path == "-" or file.is_fifo():
+        if path == "-" or file.is_fifo():  # Readers look ahead and go back, which a pipe cannot.
+            with naming(name):
                 pipe = sys.stdin.buffer if path == "-" else stack.enter_context(file.open("rb"))
                 file = Path(stack.enter_context(TemporaryDirectory()), "input")
                 with file.open("wb") as copy:
                     shutil.copyfileobj(pipe, copy)
-            source = Source(
-                name, "unlabeled", file, document_files(file) if file.is_dir() else None
-            )
-        waiting = []
-        settings = settings.model_copy(update={"group": None})
-        for frame, _ in read_source(source, settings, [] if notes is None else notes):
-            waiting.append(frame.select("id", "text"))
-            if sum(part.estimated_size() for part in waiting) > _BATCH_BYTES:
-                yield pl.concat(waiting)
-                waiting = []
-        if waiting:
-            yield pl.concat(waiting)
-
-
-def read_source(
-    source: Source, settings: DataSettings, notes: list[str]
-) -> Iterator[tuple[pl.DataFrame, Columns]]:
-    """Batches of `id, text, label, rating, group, weight`. `notes` gets what was chosen."""
-    columns, start = None, 0
-    with naming(source.name):
-        for batch in _batches(source, settings, notes):
-            before, columns = columns, _choose(list(batch), settings, source.split)
-            _check_unchanged(before or columns, columns, start)
-            frame = _frame(batch, columns, start)
-            _check_lengths(frame["text"], start, settings.max_document_chars)
-            start += frame.height
-            if not before and BARE_TEXT not in columns.text:
-                notes.append(str(columns))
-            yield frame, columns
-
-
-def _batches(source: Source, settings: DataSettings, notes: list[str]) -> Iterator[Batch]:
-    path = source.path
-    if source.files is not None:
-        yield from read_folder(path, source.files, settings, notes)
-        return
-    with path.open("rb") as raw:
-        magic = raw.peek(4)[:4]
-        if magic == b"PAR1":
-            yield from read_parquet(path, notes)
-        elif magic in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
-            yield from read_workbook(path, settings, notes)
+                sources = sources_in(file, name, split, settings.format)
         else:
-            stream: Any = gzip.GzipFile(fileobj=raw) if magic.startswith(b"\x1f\x8b") else raw
-            suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-            yield from read_text(stream, suffix, settings, notes)
+            sources = sources_of(path, split, settings.format)
+        yield [source._replace(split=split) for source in sources]
 
 
-def _choose(names: list[str], settings: DataSettings, split: str) -> Columns:
-    if BARE_TEXT not in names:
-        return choose(names, settings, split)
-    # Lines and folders have no columns to pick from, though a group must not be silently lost.
-    return choose(
-        names, DataSettings(text=BARE_TEXT, group=settings.group, weight=settings.weight), split
-    )
+def rebatched(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    waiting, size = [], 0.0
+    for frame in frames:
+        waiting.append(frame)
+        if (size := size + frame.estimated_size()) > _BATCH_BYTES:
+            yield pl.concat(waiting)
+            waiting, size = [], 0
+    if waiting:
+        yield pl.concat(waiting)
 
 
-def _frame(batch: Batch, columns: Columns, start: int) -> pl.DataFrame:
-    names = filter(None, [*columns.text, columns.id, columns.label, columns.rating, columns.group])
-    values = {name: _strings(name, batch[name]) for name in filter(None, [*names, columns.weight])}
-    height = len(values[columns.text[0]])
-    absent = pl.repeat(None, height, dtype=pl.String, eager=True)
+class Reader:
+    """Reads sources in turn. Later files take the `columns` of the first where they have them."""
 
-    def column(name: str | None) -> pl.Expr:
-        return pl.lit(values[name] if name else absent)
+    def __init__(self, settings: DataSettings, columns: Columns | None = None) -> None:
+        self.settings = settings
+        self.columns = columns
+        self.names: list[str] = []  # all of the first file's
 
-    def cell(name: str | None) -> pl.Expr:
-        return column(name).str.strip_chars().replace("", None)
-
-    parts = [column(name).replace("", None) for name in columns.text]
-    return pl.select(
-        id=cell(columns.id).fill_null(pl.int_range(start, start + height).cast(pl.String)),
-        text=pl.concat_str(parts, separator="\n", ignore_nulls=True),
-        label=cell(columns.label),
-        rating=cell(columns.rating),
-        group=cell(columns.group),
-        weight=cell(columns.weight),
-    )
-
-
-def _strings(name: str, values: Any) -> pl.Series:
-    try:
-        if hasattr(values, "__arrow_c_array__"):
-            series = pl.Series(values)
-            if series.dtype == pl.List(pl.String):
-                tags = [t and sorted(set(t)) for t in series.to_list()]
-                return pl.Series(
-                    [None if t is None else json.dumps(t, separators=(",", ":")) for t in tags],
-                    dtype=pl.String,
+    def read(self, source: Source, notes: list[str] | None = None) -> Iterator[pl.DataFrame]:
+        """Batches of `text, id, label, rating, group, weight`, all strings."""
+        notes = [] if notes is None else notes
+        if source.ignored:
+            notes.append(f"{source.ignored:,} other files ignored")
+        with naming(source.name):
+            if source.whole:
+                yield from self._frames(
+                    self._whole(source.files), File(Path()), source, notes, ["one document a file"]
                 )
-            return (series.fill_nan(None) if series.dtype.is_float() else series).cast(pl.String)
-        cells = list(values)
-        try:
-            return pl.Series(cells, dtype=pl.String)
-        except (TypeError, UnicodeError):
-            return pl.Series([_string(cell) for cell in cells], dtype=pl.String)
-    except (TypeError, pl.exceptions.PolarsError):
-        raise UserError(f"column {name!r} holds nested or binary values, not text") from None
+                return
+            for file in source.files:
+                found: list[str] = []
+                with naming(file.name) if source.files[1:] else nullcontext():
+                    batches = read_file(file.path, self.settings, found)
+                    yield from self._frames(batches, file, source, notes, found)
 
+    def _whole(self, files: list[File]) -> Iterator[Batch]:
+        def text(file: File) -> str:
+            with naming(file.name), decoded(file.path.open("rb"), self.settings.encoding) as stream:
+                return stream.read()
 
-def _string(cell: object) -> str | None:
-    if isinstance(cell, list | dict):
-        raise TypeError
-    if isinstance(cell, bool):
-        return str(cell).lower()
-    # JSON can hold half of an emoji, where an exporter shortened the text.
-    return None if cell is None else str(cell).encode(errors="replace").decode()
+        for batch in batched(files):
+            _, ids, labels = zip(*batch, strict=True)
+            yield {BARE_TEXT: list(map(text, batch)), "id": ids, "label": labels}
 
+    def _frames(
+        self,
+        batches: Iterable[Batch],
+        file: File,
+        source: Source,
+        notes: list[str],
+        found: list[str],
+    ) -> Iterator[pl.DataFrame]:
+        """The documents of one file. `found` is what its format noted."""
+        like, columns, start = self.columns, None, 0
+        for batch in batches:
+            before, columns = columns, self._choose(list(batch), source.split, like or Columns())
+            # A JSON field that first appears late may fill an empty role, but not take one over.
+            for role, old, new in zip(Columns._fields, before or columns, columns, strict=True):
+                if old and old != new:
+                    raise UserError(f"the fields change after record {start:,}; set data.{role}")
+            if BARE_TEXT not in batch:
+                found.append(str(columns))
+            if like is None:
+                is_named = BARE_TEXT not in batch and not self.settings.columns
+                self.columns = columns if is_named else Columns()
+            self.names = self.names or [name for name in batch if BARE_TEXT not in batch]
+            notes += [note for note in dict.fromkeys(found) if note not in notes]
 
-def _check_unchanged(before: Columns, after: Columns, start: int) -> None:
-    """A JSON field that first appears late may fill an empty role, but not take one over."""
-    for role, name in vars(before).items():
-        if name and name != getattr(after, role):
-            raise UserError(f"the fields change after record {start:,}; set data.{role}")
+            frame = to_frame(batch, columns, self.settings.task)
+            _check_lengths(frame["text"], start, self.settings.max_document_chars)
+            number = pl.int_range(start, start + frame.height).cast(pl.String)
+            if file.name:
+                number = f"{file.name.encode(errors='replace').decode()}:" + number
+            if file.label and not (columns.label or columns.rating or source.split == "unlabeled"):
+                frame = frame.with_columns(label=pl.lit(file.label))
+            start += frame.height
+            yield frame.with_columns(pl.col("id").fill_null(number))
+
+    def _choose(self, names: list[str], split: str, like: Columns) -> Columns:
+        settings = self.settings
+        if BARE_TEXT not in names:
+            return choose(names, settings, split, like)
+        # Other inputs may need the text and label that were set, but no group may be lost.
+        roles = ["group", "weight", *([] if "label" in names else ["text", "label", "rating"])]
+        for role in roles:
+            if split == "train" and getattr(settings, role):
+                raise UserError(f"it has no columns; unset data.{role}, or set data.format")
+        label = ["label"] if "label" in names and split != "unlabeled" else []
+        return Columns([BARE_TEXT], ["id"] if "id" in names else [], label)
 
 
 def _check_lengths(texts: pl.Series, start: int, limit: int) -> None:

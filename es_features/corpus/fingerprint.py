@@ -1,7 +1,7 @@
 """A hash of a job's input, to tell whether what was built from it is still fresh."""
 
 import os
-from pathlib import Path
+from importlib.resources.abc import Traversable
 
 import xxhash
 
@@ -18,18 +18,17 @@ def fingerprint(settings: DataSettings) -> str:
         if name.startswith(public.PREFIX):  # Pinned by its checksum, so there is no need to fetch.
             digest.update(public.checksum(name).encode())
             continue
-        for source in sources_of(name, split):
+        for source in sources_of(name, split, settings.format):
             digest.update(f"{source.split}\0".encode())
             with naming(source.name):
-                for file in [source.path] if source.files is None else source.files:
-                    digest.update(os.fsencode("/".join(file.parts[len(source.path.parts) :])))
-                    digest.update(b"\0" + _content_hash(file))
+                for file in source.files:
+                    digest.update(os.fsencode(file.name) + b"\0" + _content_hash(file.path))
     return digest.hexdigest()
 
 
-def _content_hash(path: Path) -> bytes:
+def _content_hash(path: Traversable) -> bytes:
     digest = xxhash.xxh3_128()
-    with path.open("rb", buffering=0) as file:
+    with path.open("rb") as file:
         while chunk := file.read(1 << 16):
             digest.update(chunk)
     return digest.digest()

@@ -1,26 +1,48 @@
-"""From the paths in the settings to the files that feed each split."""
+"""From the paths in the settings to the files that feed each split. Zip archives are folders."""
 
+import lzma
+import re
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from importlib.resources.abc import Traversable
 from pathlib import Path
+from typing import NamedTuple
 
 from es_features.corpus import public
-from es_features.corpus.formats.folders import UNLABELED_FOLDER, document_files, split_folders
-from es_features.corpus.settings import DataSettings
+from es_features.corpus.columns import listed
+from es_features.corpus.settings import DataSettings, Format
 from es_features.errors import UserError
 from es_features.splits import SPLITS
 
+_SPLIT_NAMES = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["test", "testing"], "test"),
+    **dict.fromkeys(["dev", "val", "valid", "validation", "eval"], "validation"),
+    **dict.fromkeys(["unsup", "unlabeled", "unlabelled"], "unlabeled"),
+}
+_LITTER = re.compile(r"\.|~\$|(thumbs\.db|desktop\.ini|__macosx)$", re.I)
+_NOTES = re.compile(r"_|readme|licen[cs]e|dataset_info", re.I)
+_DATA = re.compile(r"\.(csv|tsv|jsonl?|ndjson|parquet|xlsx?|ods)(\.(gz|bz2|xz|zip))?$", re.I)
 
-@dataclass(frozen=True)
-class Source:
-    """A file, or some of a folder's `files`. Messages call it `name`."""
+
+class File(NamedTuple):
+    """A file in a folder is known by its path there, and has the label of its subfolder."""
+
+    path: Traversable
+    name: str = ""
+    label: str | None = None
+
+
+class Source(NamedTuple):
+    """The files of one split. With `whole`, each is a document. Messages call them `name`."""
 
     name: str
     split: str
-    path: Path
-    files: list[Path] | None = None
+    files: list[File]
+    whole: bool = False
+    ignored: int = 0
 
 
 def given_paths(settings: DataSettings) -> dict[str, str]:
@@ -31,41 +53,124 @@ def given_paths(settings: DataSettings) -> dict[str, str]:
 
 def find_sources(settings: DataSettings) -> list[Source]:
     """Sources in split order. A data set given as `train` brings the splits that are not set."""
-    given = given_paths(settings)
-    sources = [
-        source
-        for split, name in given.items()
-        for source in sources_of(name, split)
-        if source.split == split or (split == "train" and source.split not in given)
-    ]
+    given, sources = given_paths(settings), []
+    for split, name in given.items():
+        found = sources_of(name, split, settings.format)
+        if not any(source.split == split for source in found):
+            raise UserError(f"{name} has no {split} split; leave data.{split} unset")
+        brought = set(SPLITS) - set(given) if split == "train" else set()
+        sources += [source for source in found if source.split in {split, *brought}]
     return sorted(sources, key=lambda source: SPLITS.index(source.split))
 
 
-def sources_of(name: str, split: str) -> list[Source]:
+def sources_of(name: str, split: str, format: Format) -> list[Source]:
+    """All that a path holds. What is not named after a split belongs to `split`."""
     if name.startswith(public.PREFIX):
-        paths = public.fetch(name)
-        if split not in paths:
-            raise UserError(f"{name} has no {split} split; leave data.{split} unset")
-        return [Source(f"{name} ({part})", part, path) for part, path in paths.items()]
+        paths = public.fetch(name).items()
+        return [Source(f"{name} ({part})", part, [File(path)]) for part, path in paths]
     with naming(name):
         path = Path(name).expanduser()
-        if path.is_dir():
-            folders = split_folders(path) or {split: path}
-            return [s for part, folder in folders.items() for s in _folder_sources(folder, part)]
-        if name == "-" or (path.stat() and not path.is_file()):
+        if name == "-" or (path.stat() and not path.is_file() and not path.is_dir()):
             raise UserError(f"data.{split} is read more than once, so it must be a file or folder")
-        return [Source(name, split, path)]
+        return sources_in(path, name, split, format)
 
 
-def _folder_sources(folder: Path, split: str) -> Iterator[Source]:
-    files, extra = document_files(folder), folder / UNLABELED_FOLDER
-    if split == "unlabeled" or not extra.is_dir():
-        yield Source(str(folder), split, folder, files)
-        return
-    unlabeled = [file for file in files if file.parts[len(folder.parts)] == UNLABELED_FOLDER]
-    yield Source(str(folder), split, folder, sorted(set(files) - set(unlabeled)))
-    if unlabeled:
-        yield Source(str(extra), "unlabeled", extra, unlabeled)
+def sources_in(path: Path, name: str, split: str, format: Format) -> list[Source]:
+    root = _unzipped(path)
+    if not root.is_dir():
+        return [Source(name, split, [File(root)])]
+    entries = _entries(root)
+    if not (parts := _split_entries(entries, format)):
+        return list(_folder(root, name, "", split, format))
+    sources: list[Source] = []
+    for entry, part in sorted(parts, key=lambda pair: SPLITS.index(pair[1])):
+        inside, shown = _unzipped(entry), f"{name.rstrip('/')}/{entry.name}"
+        if inside.is_dir():
+            sources += _folder(inside, shown, f"{entry.name}/", part, format)
+        else:
+            sources.append(Source(shown, part, [File(inside, entry.name)]))
+    ignored = sources[0].ignored + len(entries) - len(parts)
+    return [sources[0]._replace(ignored=ignored), *sources[1:]]
+
+
+def _split_entries(entries: list[Traversable], format: Format) -> list[tuple[Traversable, str]]:
+    """The folders or files named after splits. We validate by ourselves, so `dev` trains too."""
+    names = [entry for entry in entries if _split_of(entry)]
+    found = set(map(_split_of, names))
+    if "train" not in found:
+        return []
+    kinds = set(map(_kind, names))
+    rivals = [e for e in entries if not _split_of(e) and not _NOTES.match(e.name)]
+    if rivals := [entry for entry in rivals if _kind(entry) in kinds]:
+        if len(found) == 1 or format == "files":
+            return []  # `training` is one class or document among others
+        if kinds != {"data"}:
+            raise UserError(
+                f"{listed([e.name for e in names])} look like splits, but lie beside "
+                f"{rivals[0].name!r}; pass them as --train and --test, or set data.format=files"
+            )
+    validation = "train" if "test" in found else "test"
+    return [(entry, _split_of(entry).replace("validation", validation)) for entry in names]
+
+
+def _split_of(entry: Traversable) -> str:
+    """As in `train`, `news-train`, `train_set` and `train-00000-of-00001.parquet`."""
+    words = [w for w in re.findall("[a-z]+", entry.name.lower()) if w not in ("set", "data")]
+    if not _DATA.search(entry.name):
+        words = [word for word in words if word not in ("txt", "ft", "gz", "bz", "zip")][-1:]
+    found = {_SPLIT_NAMES[word] for word in words if word in _SPLIT_NAMES}
+    return found.pop() if len(found) == 1 else ""
+
+
+def _kind(entry: Traversable) -> str:
+    return "data" if _DATA.search(entry.name) else "folder" if entry.is_dir() else "text"
+
+
+def _folder(root: Traversable, name: str, at: str, split: str, format: Format) -> Iterator[Source]:
+    found = list(_files_under(root, at, None))
+    # Files beside class folders, such as aclImdb's word lists, are not documents.
+    files = [file for file in found if file.label] or found
+    whole = format == "files" or (format == "auto" and not any(_DATA.search(f.name) for f in files))
+    if not whole:
+        files = [file for file in found if not _NOTES.match(file.path.name)]
+        if format == "auto" and (texts := [f.name for f in files if not _DATA.search(f.name)]):
+            raise UserError(
+                f"it holds data files, and also {texts[0]!r}; move one kind away, "
+                "or set data.format (to files, if each file is one document)"
+            )
+    extra = [file for file in files if _SPLIT_NAMES.get(file.label or "") == "unlabeled"]
+    own = [file for file in files if _SPLIT_NAMES.get(file.label or "") != "unlabeled"]
+    yield Source(name, split, own, whole, len(found) - len(files))
+    if extra:
+        yield Source(f"{name}/{extra[0].label}", "unlabeled", extra, whole)
+
+
+def _files_under(folder: Traversable, at: str, label: str | None) -> Iterator[File]:
+    for entry in _entries(folder):
+        inside = _unzipped(entry) if entry.name.lower().endswith(".zip") else entry
+        if inside.is_dir():  # Partitioned Parquet names its folders `label=good`.
+            own = label or entry.name.removeprefix("label=")
+            yield from _files_under(inside, f"{at}{entry.name}/", own)
+        else:
+            yield File(inside, at + entry.name, label)
+
+
+def _entries(folder: Traversable) -> list[Traversable]:
+    return sorted((e for e in folder.iterdir() if not _LITTER.match(e.name)), key=lambda e: e.name)
+
+
+def _unzipped(path: Traversable) -> Traversable:
+    """The one file or folder in a zip archive, or else its root. Any other path is itself."""
+    if path.is_dir():
+        return path
+    with path.open("rb") as file:
+        if file.read(4) != b"PK\3\4":
+            return path
+    root = zipfile.Path(path if isinstance(path, Path) else path.open("rb"))
+    if (root / "[Content_Types].xml").exists() or (root / "mimetype").exists():
+        return path  # a workbook
+    entries = [entry for entry in _entries(root) if not _NOTES.match(entry.name)]
+    return entries[0] if len(entries) == 1 else root
 
 
 @contextmanager
@@ -77,13 +182,11 @@ def naming(name: str) -> Iterator[None]:
         raise UserError(f"{name}: {error}") from None
     except EOFError:
         raise UserError(f"{name}: the file is cut short; download or copy it again") from None
-    except zlib.error:
-        raise UserError(f"{name}: the compressed data is damaged") from None
-    except UnicodeError as error:
-        encoding = getattr(error, "encoding", "the expected")
-        raise UserError(
-            f"{name}: part of it is not {encoding} text; save it as UTF-8, "
-            "or set data.encoding (cp1252 for most Windows files)"
-        ) from None
+    except (zlib.error, lzma.LZMAError, zipfile.BadZipFile, UnicodeError):
+        raise UserError(f"{name}: the file is damaged or cut short") from None
+    except RecursionError:
+        raise UserError(f"{name}: it is nested too deeply") from None
+    except RuntimeError as error:  # zipfile's way to refuse a password or a rare compression
+        raise UserError(f"{name}: cannot be unpacked ({error}); unpack it first") from None
     except OSError as error:
         raise UserError(f"{error.filename or name}: {error.strerror or error}") from None

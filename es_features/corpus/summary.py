@@ -1,41 +1,42 @@
 """The account of every record that was read."""
 
 from dataclasses import dataclass, field
-from typing import Any
+
+import polars as pl
+
+from es_features.corpus.labels import members
 
 
 @dataclass
-class SourceSummary:
-    """One input. `unlabeled` and `empty` rows are among those used; `neutral` ones are not."""
+class Account:
+    """One input. `unlabeled` and `empty` rows are among those `used`."""
 
     name: str
     notes: list[str] = field(default_factory=list)
     read: int = 0
-    neutral: int = 0
+    used: int = 0
     unlabeled: int = 0
     empty: int = 0
-    id: str | None = None
-    text: list[str] | None = None
 
-    @property
-    def used(self) -> int:
-        return self.read - self.neutral
-
-
-@dataclass
-class Summary:
-    sources: list[SourceSummary]
-    splits: dict[str, int]
-    notes: list[str]
-    meta: dict[str, Any]
+    def count(self, used: pl.DataFrame) -> None:
+        self.used, self.unlabeled = used.height, used["label"].null_count()
+        self.empty = int(used["empty"].sum())
 
     def lines(self) -> list[str]:
-        lines = []
-        for s in self.sources:
-            lines += [
-                f"{s.name}: {', '.join(s.notes)}",
-                f"  {s.read:,} rows read, {s.neutral:,} neutral dropped, {s.used:,} used "
-                f"({s.unlabeled:,} unlabeled, {s.empty:,} empty)",
-            ]
-        sizes = ", ".join(f"{rows:,} {split}" for split, rows in self.splits.items())
-        return [*lines, f"Documents: {sizes}", *self.notes]
+        return [
+            f"{self.name}: {', '.join(self.notes)}",
+            f"  {self.read:,} rows read, {self.read - self.used:,} neutral dropped, "
+            f"{self.used:,} used ({self.unlabeled:,} unlabeled, {self.empty:,} empty)",
+        ]
+
+
+def describe_labels(rows: pl.DataFrame, task: str) -> str:
+    """The rarest are shown when there are many, since a misspelt label is a rare one."""
+    if task == "regression" and rows["label"].count():
+        values = rows["label"].drop_nulls().cast(pl.Float64).to_numpy()
+        return f"Numbers: from {values.min():g} to {values.max():g}, mean {values.mean():g}"
+    names = rows.select(name=members(task).explode().drop_nulls())["name"]
+    counts = names.value_counts().sort("count", "name").rows()
+    shown = [f"{name[:40]} ({count:,})" for name, count in sorted(counts[:10])]
+    more = f" and {len(counts) - len(shown):,} more" if len(counts) > len(shown) else ""
+    return f"{'Tags' if task == 'multilabel' else 'Labels'}: {', '.join(shown) or 'none'}{more}"

@@ -1,16 +1,18 @@
 """Stage 1: documents to lemmas, in a local index and, if there is one, on the cluster."""
 
 import logging
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from es_features.analysis.analyzer import Analyzer
-from es_features.corpus.collect import collect
+from es_features.corpus.collect import Corpus
 from es_features.corpus.fingerprint import fingerprint
 from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError, printable
 from es_features.job import Job
 from es_features.pipeline import cluster
 from es_features.store import folder
-from es_features.store.index import DOCUMENTS, write_lemmas
+from es_features.store.index import DOCUMENTS, LocalIndex, order_by_split, write_lemmas
 
 JOURNAL = ".es-features-lemmas.sqlite"
 log = logging.getLogger(__name__)
@@ -36,16 +38,31 @@ def index_key(job: Job, data: DataSettings) -> str:
 
 def _build(job: Job, data: DataSettings, needs_labels: bool) -> None:
     path, key = job.out / "index", index_key(job, data)
-    if folder.is_fresh(path, key):
+    # An index with too few labels is read again, to be refused with its file's columns.
+    if folder.is_fresh(path, key) and (not needs_labels or _has_labels(LocalIndex(path))):
         log.info("index: fresh")
         return
     if job.cluster.enabled:
         cluster.probe(job)
     analyzer = Analyzer(job.analysis, job.out / JOURNAL)
-    with folder.writing(path, "index", key) as draft:
-        summary = collect(data, draft.path / DOCUMENTS, needs_labels=needs_labels)
-        for line in summary.lines():
-            log.info("%s", printable(line))
-        draft.meta |= {"key": key, "analysis": analyzer.identity()} | summary.meta
-        write_lemmas(draft, analyzer)
+    with folder.writing(path, "index", key) as draft, TemporaryDirectory(dir=draft.path) as scratch:
+        corpus = Corpus(data, Path(scratch))
+        if needs_labels:
+            corpus.require_labels()
+        _report(corpus.notes)
+        hashes = write_lemmas(draft, analyzer, corpus.texts(), corpus.rows.height)
+        order_by_split(draft, corpus.split(hashes))
+        _report(corpus.notes)
+        corpus.write(draft.path / DOCUMENTS)
+        draft.meta |= {"key": key, "analysis": analyzer.identity(), **corpus.meta()}
     log.info("index: %s documents in %s", f"{sum(draft.meta['sizes'].values()):,}", path)
+
+
+def _has_labels(index: LocalIndex) -> bool:
+    labels = index.documents.filter(split="train").select("label").drop_nulls().unique()
+    return labels.collect().height > 1
+
+
+def _report(notes: list[str]) -> None:
+    while notes:
+        log.info("%s", printable(notes.pop(0)))

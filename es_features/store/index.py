@@ -1,6 +1,6 @@
 """The local index: each document's original text, and its lemmas."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -9,14 +9,16 @@ import numpy as np
 import polars as pl
 
 from es_features.analysis.analyzer import Analyzer
+from es_features.analysis.hashes import token_hashes
 from es_features.analysis.tokens import Numbering, Tokens
-from es_features.arrays import are_indices, are_offsets
+from es_features.arrays import Flags, Ints, are_indices, are_offsets, runs
 from es_features.progress import progress
 from es_features.splits import SPLITS
 from es_features.store.folder import Draft, Folder
 
 DOCUMENTS = "documents.parquet"  # id, split, label, group, text and maybe weight; ordered by split
 _BATCH_ROWS = 20_000
+_BATCH_TOKENS = 2**23
 
 
 class Index(Protocol):
@@ -33,20 +35,36 @@ class Index(Protocol):
     ) -> Iterator[tuple[Tokens, list[str | None]]]: ...
 
 
-def write_lemmas(draft: Draft, analyzer: Analyzer) -> None:
-    """Analyze the documents that are already in the draft, a batch at a time."""
-    documents = pl.scan_parquet(draft.path / DOCUMENTS, glob=False)
-    splits = documents.select("split").collect()["split"]
-    draft.meta["sizes"] = {split: int((splits == split).sum()) for split in SPLITS}
-    numbering, size = Numbering(), 0
+def write_lemmas(draft: Draft, analyzer: Analyzer, texts: Iterable[str], count: int) -> Ints:
+    """Analyze `count` texts a batch at a time, and return the hash of each one's tokens."""
+    numbering, size, hashes = Numbering(), 0, []
     draft.append("offsets", [0], np.int64)
-    with progress("Analyzing", len(splits)) as bar:
-        for tokens in analyzer.batches(_texts(documents, 0, len(splits))):
+    with progress("Analyzing", count) as bar:
+        for tokens in analyzer.batches(texts):
             draft.append("ids", numbering.renumber(tokens), np.int32)
             draft.append("offsets", tokens.offsets[1:] + size, np.int64)
+            hashes.append(token_hashes(tokens))
             size += len(tokens.ids)
             bar.update(len(tokens))
     draft.json("lemmas", numbering.lemmas)
+    return np.concatenate(hashes)
+
+
+def order_by_split(draft: Draft, splits: dict[str, Flags]) -> None:
+    """Rewrite the draft's tokens as those of each split's flagged rows in turn."""
+    draft.meta["sizes"] = {split: int(splits[split].sum()) for split in SPLITS}
+    order = np.concatenate([np.flatnonzero(splits[split]) for split in SPLITS])
+    if np.array_equal(order, np.arange(len(splits["train"]))):
+        return
+    tokens = Tokens(draft.array("ids", np.int32), draft.array("offsets", np.int64), [])
+    draft.append("new-offsets", np.concatenate([[0], tokens.lengths[order].cumsum()]), np.int64)
+    for split in SPLITS:
+        for start, stop in runs(tokens.offsets, _BATCH_TOKENS):
+            part = tokens.rows(start, stop).select(splits[split][start:stop])
+            draft.append("new-ids", part.ids, np.int32)
+    del tokens  # Windows cannot replace a mapped file
+    for name in ("ids.int32", "offsets.int64"):
+        (draft.path / f"new-{name}").replace(draft.path / name)
 
 
 def _texts(documents: pl.LazyFrame, start: int, stop: int) -> Iterator[str]:

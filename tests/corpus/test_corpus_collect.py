@@ -1,35 +1,19 @@
-"""Labels, splits, the summary and the fingerprint."""
+"""Splits, weights, folders, the summary and the fingerprint."""
+
+import random
+import shutil
 
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
+from corpus_files import indexed, save, texts
 
-from es_features.corpus.collect import collect
+from es_features.analysis.analyzer import Analyzer
 from es_features.corpus.documents import read_documents
 from es_features.corpus.fingerprint import fingerprint
 from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError
-
-
-@pytest.fixture
-def run(tmp_path):
-    """Collect inputs given as columns; return the documents and the summary."""
-
-    def run(**options):
-        for split, columns in options.items():
-            if isinstance(columns, dict):
-                options[split] = str(tmp_path / f"{split}.csv")
-                pl.DataFrame(columns).write_csv(options[split])
-        target = tmp_path / "out" / "documents.parquet"
-        summary = collect(DataSettings(**options), target)
-        assert list(target.parent.iterdir()) == [target]
-        return pl.read_parquet(target), "\n".join(summary.lines())
-
-    return run
-
-
-def texts(count):
-    return [f"review {number}" for number in range(count)]
+from es_features.store.index import LocalIndex
 
 
 def test_every_row_is_accounted_for(run):
@@ -48,71 +32,23 @@ def test_every_row_is_accounted_for(run):
         ("1", "test", "pos"),
         ("0", "unlabeled", None),
     ]
-    assert "utf-8, commas, text from 'text', rating from 'stars'" in summary
+    assert "commas, text from 'text', rating from 'stars'" in summary
     assert "5 rows read, 1 neutral dropped, 4 used (1 unlabeled, 1 empty)" in summary
     assert "Labels: neg (2), pos (3)" in summary
     assert "1 test texts are also in train" in summary
 
 
-def test_spellings_of_a_label_agree_across_files(run):
-    frame, summary = run(
-        train={"text": texts(5), "label": ["Very good", "1.0", "Spam", "NA", "neutral"]},
-        test={"text": texts(3), "label": [" VERY  GOOD.", "1", "odd"]},
-    )
-    labels = ["very good", "1", "Spam", None, "neutral", "very good", "1", "odd"]
-    assert frame["label"].to_list() == labels
-    assert "not in train: odd" in summary
-
-
-def test_a_label_wins_over_a_rating_unless_the_rating_is_set(run):
-    train = {"text": texts(2), "label": ["a", "b"], "rating": [5, 1]}
-    assert run(train=train)[0]["label"].to_list() == ["a", "b"]
-    assert run(train=train, rating="rating")[0]["label"].to_list() == ["pos", "neg"]
-
-
-@pytest.mark.parametrize(
-    ("ratings", "scale", "labels"),
-    [
-        (range(1, 6), None, "neg neg pos pos"),
-        (range(1, 11), None, "neg neg neg neg pos pos pos pos"),
-        ([1, 4, 5], 10, "neg neg"),
-        (["1 star", "2,5", "4.0 out of 5 stars", "4/5", "2E+00"], None, "neg pos pos neg"),
-    ],
-)
-def test_ratings(run, ratings, scale, labels):
-    train = {"text": texts(len(ratings)), "rating": ratings}
-    assert (
-        run(train=train, rating_scale=scale, test_share=0)[0]["label"].to_list() == labels.split()
-    )
-
-
-@pytest.mark.parametrize(
-    ("ratings", "scale", "cause"),
-    [
-        ([0, 1], None, "data.rating_scale"),
-        ([1, 2, 4], None, "data.rating_scale"),
-        ([1, 4, 5, 10], None, "data.rating_scale"),
-        ([1, 80], None, "from 1 to 80"),
-        ([1, 9], 5, "out of 5"),
-        (["1", "great"], None, "'great' is not a rating"),
-        ([3, 3], 5, "every rating is neutral"),
-    ],
-)
-def test_unclear_ratings_are_refused(run, ratings, scale, cause):
-    with pytest.raises(UserError, match=f"train.csv: .*{cause}"):
-        run(train={"text": texts(len(ratings)), "rating": ratings}, rating_scale=scale)
-
-
 def test_the_split_is_stratified_ordered_and_repeatable(run, tmp_path):
     train = {"text": texts(25_000), "label": ["a", "a", "a", "b", None] * 5000}
     frame, _ = run(train=train)
-    target = tmp_path / "out" / "documents.parquet"
+    target = tmp_path / "out" / "index" / "documents.parquet"
     first = target.read_bytes()
     assert frame["split"].to_list() == ["train"] * 21_000 + ["test"] * 4000
     assert dict(frame[21_000:]["label"].value_counts().rows()) == {"a": 3000, "b": 1000}
     assert all(part["id"].cast(int).is_sorted() for part in frame.partition_by("split"))
     assert (frame["text"] == "review " + frame["id"]).all()
     assert pq.read_metadata(target).num_row_groups == 3
+    shutil.rmtree(target.parent)
     run(train=train)
     assert target.read_bytes() == first
     assert not run(train=train, seed=1)[0].equals(frame)
@@ -123,7 +59,7 @@ def test_copies_and_groups_stay_on_one_side(run):
     frame, _ = run(
         train={
             "text": texts(100) + copies,
-            "label": ["a", "b"] * 50 + ["a", None] * 50,
+            "label": ["a", "b"] * 50 + ["a", "b"] * 50,
             "film": [number // 4 for number in range(100)] + [None] * 100,
         },
         group="film",
@@ -157,13 +93,17 @@ def imdb(tmp_path):
 def test_an_imdb_root_brings_its_splits(run, imdb):
     frame, summary = run(train=str(imdb))
     assert frame.drop("group").rows() == [
-        ("0_1.txt", "train", "neg", "é train/neg/0_1.txt"),
-        ("0_9.txt", "train", "pos", "é train/pos/0_9.txt"),
-        ("0_8.txt", "test", "pos", "é test/pos/0_8.txt"),
-        ("0_0.txt", "unlabeled", None, "é train/unsup/0_0.txt"),
+        ("train/neg/0_1.txt", "train", "neg", "é train/neg/0_1.txt"),
+        ("train/pos/0_9.txt", "train", "pos", "é train/pos/0_9.txt"),
+        ("test/pos/0_8.txt", "test", "pos", "é test/pos/0_8.txt"),
+        ("train/unsup/0_0.txt", "unlabeled", None, "é train/unsup/0_0.txt"),
     ]
-    assert "2 files outside the class folders ignored" in summary
-    assert run(train=str(imdb / "train"), test=str(imdb / "test"))[0].equals(frame)
+    assert "4 other files ignored" in summary
+    assert (
+        run(train=str(imdb / "train"), test=str(imdb / "test"))[0]
+        .drop("id")
+        .equals(frame.drop("id"))
+    )
     assert pl.concat(read_documents(str(imdb), DataSettings())).height == 4
 
 
@@ -192,3 +132,147 @@ def test_missing_input(run, train, cause):
         fingerprint(DataSettings(train=train))
     with pytest.raises(UserError, match=cause):
         run(train=train)
+
+
+def test_tokens_follow_their_documents(tmp_path, monkeypatch):
+    monkeypatch.setattr("es_features.store.index._BATCH_TOKENS", 16)
+    words = [f"{number} " * (number % 5) for number in range(100)]
+    index = indexed(tmp_path, train={"text": words, "label": ["a", "b"] * 50})
+    found = [" ".join(index.all_tokens.document(row)) for row in range(100)]
+    assert found == [text.strip() for text in index.documents.collect()["text"]]
+    assert index.size("test") == 20
+
+
+def test_copies_in_other_markup_stay_on_one_side(run):
+    copies = [f"<b>Reviews</b> {number}<br />" for number in range(100)]
+    frame, _ = run(train={"text": texts(100) + copies, "label": ["a"] * 100 + ["b"] * 100})
+    assert (
+        frame.select(pl.col("split").n_unique().over(pl.col("id").cast(int) % 100).max()).item()
+        == 1
+    )
+
+
+def test_empty_texts_do_not_chain_groups(run):
+    words = ["<br>" if number % 4 == 0 else f"review {number}" for number in range(200)]
+    train = {
+        "text": words,
+        "label": ["a"] * 100 + ["b"] * 100,
+        "film": [n // 4 for n in range(200)],
+    }
+    assert (run(train=train, group="film")[0]["split"] == "test").sum() == 40
+
+
+@pytest.mark.parametrize("task", ["multiclass", "multilabel", "regression"])
+def test_added_documents_move_few_others(run, task):
+    rng = random.Random(0)
+    draw = {
+        "multiclass": lambda: rng.choice("aabc"),
+        "multilabel": lambda: ",".join(rng.choices("aaaabbc", k=2)),
+        "regression": rng.random,
+    }[task]
+    rows = [(text, draw()) for text in texts(1020)]
+
+    def tested(rows):
+        train = dict(zip(["text", "label"], zip(*rows, strict=True), strict=True))
+        return set(run(train=train, task=task)[0].filter(split="test")["text"])
+
+    before, after = tested(rows[:1000]), tested(rng.sample(rows, len(rows)))
+    assert 195 <= len(before) <= 205
+    assert len((before ^ after) & set(texts(1000))) <= 20
+
+
+def test_a_class_of_few_rows_stays_in_train(run):
+    frame, _ = run(train={"text": texts(59), "label": ["a"] * 50 + ["b"] * 5 + ["c"] * 4})
+    assert sorted(frame.filter(split="test")["label"]) == ["a"] * 10 + ["b"]
+
+
+def test_unlabeled_copies_of_test_texts_are_left_out(run, tmp_path):
+    frame, summary = run(
+        train={
+            "text": ["one", "two", "<b>Three</b>", "four", "<p>"],
+            "label": ["a", "b", None, None, None],
+        },
+        test={"text": ["ONE<br>", "three", ""], "label": ["a", "b", "a"]},
+        unlabeled={"text": ["three", "two"]},
+    )
+    assert frame["text"].to_list() == ["one", "two", "four", "<p>", "ONE<br>", "three", "", "two"]
+    assert "Left out 2 unlabeled" in summary
+    assert LocalIndex(tmp_path / "out" / "index").meta["overlap"] == 1
+
+    train = {"text": texts(50) * 2, "label": ["a", "b"] * 25 + [None] * 50}
+    frame, summary = run(train=train, unlabeled={"text": texts(50)})
+    assert dict(frame["split"].value_counts().rows()) == {"train": 80, "test": 10, "unlabeled": 40}
+
+
+def test_weights(tmp_path):
+    train = {"text": texts(3), "label": ["a", "b", None], "w": ["2", "0,5", None]}
+    rows = indexed(tmp_path, train=train, test={"text": ["new"]}, weight="w").rows()
+    assert rows.columns[-2:] == ["length", "weight"]
+    assert rows["weight"].to_list() == [2, 0.5, 1, 1]
+    assert "weight" not in indexed(tmp_path, train=train).rows().columns
+
+
+@pytest.mark.parametrize(
+    ("weight", "cause"),
+    [("-1", "-1 is negative"), (None, "'1' has no weight"), ("inf", "not a number"), ("0", "is 0")],
+)
+def test_bad_weights_are_refused(run, weight, cause):
+    with pytest.raises(UserError, match=f"train.csv: .*{cause}.*data.weight"):
+        run(train={"text": texts(2), "label": ["a", "b"], "w": ["0", weight]}, weight="w")
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"), [("kind", "no labels.* 'text', 'kind'"), ("label", "only the label 'a'")]
+)
+def test_too_few_labels_stop_a_run_before_analysis(tmp_path, monkeypatch, column, cause):
+    train = {"text": texts(2), column: ["a", "a"]}
+    assert indexed(tmp_path, train=train).size("train")
+    monkeypatch.delattr(Analyzer, "batches")
+    with pytest.raises(UserError, match=cause):
+        indexed(tmp_path, train=train, needs_labels=True)
+
+
+def test_the_test_file_is_read_as_training_was(tmp_path):
+    index = indexed(
+        tmp_path,
+        train={"doc id": ["x", "y"], "comment": texts(2), "intent": ["a", "b"]},
+        test={"review": ["pending"], "comment": ["fine"], "intent": ["a"], "stars": [5]},
+    )
+    assert index.documents.collect().row(-1) == ("0", "test", "a", None, "fine")
+    assert (index.meta["text"], index.meta["id"]) == (["comment"], "doc id")
+    bare = indexed(tmp_path, train=save(tmp_path, "a.csv", "a,b\n"), columns=["label", "text"])
+    assert bare.meta["text"] is None
+
+
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ("Training/a/0.txt Training/b/0.txt testing/a/0.txt", "train:a train:b test:a"),
+        ("news-train/a/0 news-train/b/0 val/b/0", "train:a train:b test:b"),
+        ("train/a/0 dev/b/0 test/a/0", "train:b train:a test:a"),
+        ("billing/0.txt training/0.txt", "train:billing train:training"),
+        ("a.csv b.csv README.md _SUCCESS", "train:x train:x"),
+        ("train-0-of-2.csv train-1-of-2.csv test.csv sample.csv", "train:x train:x test:x"),
+        ("a/0.jsonl b/0.jsonl", "train:a train:b"),
+    ],
+)
+def test_folders(run, tmp_path, files, expected, packed):
+    for name in files.split():
+        forms = {"csv": f"text,label\n{name},x\n", "jsonl": f'{{"text": "{name}"}}'}
+        save(tmp_path / "set", name, forms.get(name.rpartition(".")[2], name))
+    train = str(tmp_path / "set")
+    frame, _ = run(
+        train=shutil.make_archive(train, "zip", tmp_path, "set") if packed else train, test_share=0
+    )
+    assert (frame["split"] + ":" + frame["label"]).to_list() == expected.split()
+    assert frame["id"].is_unique().all()
+
+
+@pytest.mark.parametrize("files", ["training/0.txt test/0.txt billing/0.txt", "a.csv b.txt"])
+def test_unclear_folders_are_refused(run, tmp_path, files):
+    for name in files.split():
+        save(tmp_path / "set", name, name)
+    with pytest.raises(UserError, match=r"data\.format"):
+        run(train=str(tmp_path / "set"))
+    assert run(train=str(tmp_path / "set"), format="files")[0].height == len(files.split())

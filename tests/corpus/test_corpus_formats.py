@@ -1,5 +1,6 @@
 """One small corpus, saved in many ways, always reads the same."""
 
+import bz2
 import csv
 import gzip
 import io
@@ -7,14 +8,18 @@ import json
 import os
 import sys
 import threading
+import zipfile
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import polars as pl
 import pytest
 import xlsxwriter
+from corpus_files import save
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from es_features.corpus.collect import collect
+from es_features.corpus.collect import Corpus
 from es_features.corpus.documents import read_documents
 from es_features.corpus.formats import batches
 from es_features.corpus.settings import DataSettings
@@ -50,15 +55,18 @@ def parquet(frame):
     return file.getvalue()
 
 
-def save(folder, name, content):
-    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return str(folder / name)
+def zipped(**members):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
 
 
 def labelled(folder, name, content, **options):
-    train = save(folder, name, content)
-    collect(DataSettings(train=train, test_share=0, **options), folder / "out.parquet")
-    return pl.read_parquet(folder / "out.parquet").select("text", "label").rows()
+    settings = DataSettings(train=save(folder, name, content), **options)
+    with TemporaryDirectory() as scratch:
+        corpus = Corpus(settings, Path(scratch))
+        return list(zip(corpus.texts(), corpus.rows["label"], strict=True))
 
 
 def documents(path, **options):
@@ -77,13 +85,22 @@ FORMS = {
     "western.csv": ("sep=;\n" + table(delimiter=";")).encode("cp1252"),
     "unicode.txt": table(delimiter="\t").encode("utf-16"),
     "bars": table(delimiter="|", quoting=csv.QUOTE_ALL),
-    "titled.csv": "Reviews\nExported,today\n\n" + table([ROWS[0], ("", ""), (), *ROWS[1:]]) + ",\n",
+    "titled.csv": "Reviews\nExported today,\n\n"
+    + table([ROWS[0], ("", ""), (), *ROWS[1:]])
+    + ",\n",
     "joined.csv": table(ROWS[:2]) + table(ROWS[2:]),
     "trailing.csv": table(lineterminator=",\n"),
     "indexed.csv": table([(i, *row) for i, row in enumerate(ROWS)], ("", "text", "label")),
     "plain.tsv": "label\ttext\n" + "".join(f"{label}\t{text}\n" for text, label in ROWS),
     "kaggle.tsv": "sentiment\treview\n" + "".join(f'{y}\t"{escaped(x)}"\n' for x, y in ROWS),
     "packed.csv.gz": gzip.compress(table().encode()),
+    "packed.csv.bz2": bz2.compress(table().encode()),
+    "one.csv.zip": zipped(**{"one.csv": table(), "__MACOSX/._one.csv": "x", "README.md": "x"}),
+    "stray.csv": table().encode().replace("’".encode(), b"\x92"),
+    "groups.csv": "Review,,Meta,\n"
+    + table([(*row, 1, 2) for row in ROWS], "text label a b".split()),
+    "fast.txt": "".join(f"__label__{label} {text}\n\n" for text, label in ROWS),
+    "reply.json": json.dumps({"count": 4, "results": RECORDS, "next": None}),
     "lines.jsonl": JSON_LINES + " \n",
     "packed.json.gz": gzip.compress(JSON_LINES.encode()),
     "array.json": json.dumps(RECORDS, indent=2),
@@ -111,20 +128,29 @@ REFUSALS = {
     "header.csv": ("text,label\n", "no documents"),
     "unknown.csv": ("good,bad,label\na,b,c\n", "'good', 'bad', 'label'; set data.text"),
     "two.csv": ("text,review,label\na,b,c\n", "'text', 'review'; set data.text"),
-    "twice.csv": ("text,label,label\na,b,c\n", "set data.label"),
+    "twice.csv": ("text,label,label\na,b,c\n", "several columns are named 'label'"),
     "comma.csv": ("text,label\nfine,pos\nwell, no,neg\n", "line 3 has 3 cell"),
     "break.csv": ("label,text\npos,one\ntwo\n", "line 3 has 1 cell"),
     "open.csv": ('text,label\n"a, b",pos\n"c,neg\nd,pos\n', "line 3 .* quotation mark"),
     "broken.jsonl": ('{"text": "a"}\n\n{"text": "b\n{"text": "c"}\n', "line 3 is not JSON"),
     "python.json": ("{'reviewText': 'fine'}\n", "line 1 is not JSON"),
     "absent.jsonl": ('{"overall": 5}\n{"summary": "x"}\n', "'overall', 'summary'"),
-    "nested.jsonl": ('{"text": {"en": "a"}}\n', "'text' holds nested"),
+    "nested.jsonl": ('{"text": {"en": "a"}}\n', "'text.en'; set data.text"),
     "deep.json": ("[" * 100_000, "nested too deeply"),
     "cut.json.gz": (FORMS["packed.json.gz"][:-20], "cut short"),
     "cut.parquet": (FORMS["table.parquet"][:-20], "cut short"),
-    "cut.xlsx": (FORMS["book.xlsx"][:-200], "not a readable workbook"),
+    "cut.xlsx": (FORMS["book.xlsx"][:-200], "cut short"),
     "sheets.xlsx": (workbook(A=[["text"], ["a"]], B=[["text"], ["b"]]), "'A', 'B'"),
-    "late.csv": (b"text\n" + b"some words\n" * 100_000 + b"caf\xe9\n", "set data.encoding"),
+    "late.csv": (
+        b"text\n" + b"some words\n" * 100_000 + "плохо".encode("cp1251"),
+        "line 100002 .*data.encoding",
+    ),
+    "bare.tsv": ("a\tsent a message, a comment, a review\nb\tfine\n", "no header, data.columns"),
+    "bare.csv": ("tweet,fine,pos\nemail,bad,neg\ntweet,so so,neg\n", "data.columns"),
+    "word.csv": ("key,via,story\n1,email,a\n2,tweet,b\n3,email,c\n", "'key', 'via', 'story'"),
+    "word.txt": ("key,via,story\n1,email,a\n2,tweet,b\n3,email,c\n", "'key', 'via', 'story'"),
+    "details.csv": ("Exported,today\n" + table(), "'Exported', 'today'"),
+    "cut.zip": (FORMS["one.csv.zip"][:-30], "cut short"),
     "long.csv": ("text\nok\n" + "a" * 1_000_001, "document 2 .*data.max_document_chars"),
 }
 
@@ -198,13 +224,20 @@ def test_json_fields_may_appear_late_but_not_take_over(tmp_path, monkeypatch):
         ('[spoiler] a, b\n\n"c\nreview\n', ["[spoiler] a, b", "", '"c', "review"]),
         ('text\nwell, no\n""\nyes\n', ["well, no", "", "yes"]),
         ("Reviews\n\ntext,seen\nfine,today\n", ["fine"]),
+        ("Overall, fine\nslow\nGreat message, stars, content\na, b, c\n", None),
+        ("Great message, stars, content\nslow, rude, broken\n", None),
+        ("Thanks, message\nok, fine\n", None),
+        ("first\ntext,label\nthird\n", None),
+        ("1,000 is too much\n2,000 as well\n", None),
+        ("id, text, via\n1, fine, email\n", ["fine"]),
+        ("__label__a fine\nplain __label__b\nbare\n", ["fine", "plain", "bare"]),
         (JSON_LINES, [text for text, _ in ROWS]),
         ("", []),
     ],
 )
 def test_standard_input(monkeypatch, content, texts):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
-    assert [text for _, text in documents("-")] == texts
+    assert [text for _, text in documents("-")] == (texts or content.splitlines())
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
@@ -240,3 +273,93 @@ def test_arbitrary_bytes_are_read_or_refused_in_one_line(tmp_path, file):
     except UserError as error:
         assert file[0] in str(error)
         assert "\n" not in str(error)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options"),
+    [
+        ("a.tsv", "pos\tfine, ok\nneg\tbad\n", {"columns": ["label", "text"]}),
+        ("a.txt", 'label,text\npos,"fine, ok"\nneg,bad\n', {"columns": ["label", "text"]}),
+        (
+            "a.xlsx",
+            workbook(A=[["fine, ok", "pos"], ["bad", "neg"]]),
+            {"columns": ["text", "label"]},
+        ),
+        ("a.txt", "text^label\nfine, ok^pos\nbad^neg\n", {"separator": "^"}),
+        ("a.json", "text\tlabel\nfine, ok\tpos\nbad\tneg\n", {"format": "tsv"}),
+        ("a.csv", "__label__pos fine, ok\n__label__neg bad\n", {"format": "fasttext"}),
+        (
+            "a.csv",
+            'StartDate,Q1,Q2\nStart Date,Happy?,Why?\n"{""ImportId"":""startDate""}",,\n'
+            '2025,pos,"fine, ok"\n2025,neg,bad\n',
+            {"text": "Q2", "label": "Q1"},
+        ),
+        (
+            "a.xlsx",
+            workbook(
+                A=[
+                    ["ResponseId", "Q1", "Q2"],
+                    ["Response ID", "Happy?", "Why?"],
+                    ["R1", "pos", "fine, ok"],
+                    ["R2", "neg", "bad"],
+                ]
+            ),
+            {"text": "Q2", "label": "Q1"},
+        ),
+        (
+            "a.csv",
+            'Respondent ID,Happy?,Why?\n,Response,Open-Ended Response\n1,pos,"fine, ok"\n2,neg,bad',
+            {"text": "Why?", "label": "Happy?"},
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 8 else "",
+)
+def test_settings_decide(tmp_path, name, content, options):
+    assert labelled(tmp_path, name, content, **options) == [("fine, ok", "pos"), ("bad", "neg")]
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "cause"),
+    [
+        ("table.parquet", {"separator": ";"}, "data.separator does not apply"),
+        ("lines.jsonl", {"columns": ["text"]}, "data.columns does not apply"),
+        ("clean.csv", {"columns": ["label", "text"]}, "is a header"),
+        ("clean.csv", {"format": "lines", "text": "text"}, "no columns; unset data.text"),
+        ("stray.csv", {"encoding": "utf-8"}, "line 4 is not utf-8"),
+    ],
+)
+def test_a_setting_that_cannot_act_is_refused(tmp_path, name, options, cause):
+    with pytest.raises(UserError, match=cause):
+        labelled(tmp_path, name, FORMS[name], **options)
+
+
+def test_a_first_line_that_may_be_a_header(tmp_path):
+    assert len(documents(save(tmp_path, "a.txt", "feedback\nfine\n\n"))) == 2
+    with pytest.raises(UserError, match=r"data\.format"):
+        documents(path := save(tmp_path, "piped", "feedback\nfine\n"))
+    assert [len(documents(path, format=format)) for format in ("csv", "lines")] == [1, 2]
+
+
+def test_a_repeated_column_is_read_whole(tmp_path):
+    content = "Summary,Comment,Comment,Labels,Labels\na,b,c,y,x\nd,,e,,x\nf,,,,\n"
+    found = labelled(tmp_path, "a.csv", content, text=["Summary", "Comment"], task="multilabel")
+    assert found == [("a\nb\nc", '["x","y"]'), ("d\ne", '["x"]'), ("f", None)]
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_dotted_paths(tmp_path, name):
+    records = [
+        {"notes": [{"body": "a"}, {"body": "b"}], "survey": {"answer": {"score": "good"}}},
+        {"notes": [], "survey": None},
+    ]
+    content = (
+        "\n".join(map(json.dumps, records)) if "json" in name else parquet(pl.DataFrame(records))
+    )
+    found = labelled(tmp_path, name, content, text="notes.body", label="survey.answer.score")
+    assert found == [("a\nb", "good"), ("", None)]
+
+
+def test_notes_are_ready_by_the_first_batch(tmp_path):
+    notes, path = [], save(tmp_path, "a.csv", "id;review\n-k3 ;fine\n")
+    assert next(read_documents(path, DataSettings(), notes)).rows() == [("-k3 ", "fine")]
+    assert notes == ["semicolons", "text from 'review', id from 'id'"]

@@ -9,12 +9,10 @@ import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
-import polars as pl
 import pytest
+from corpus_files import indexed
 
 from es_features.corpus import public
-from es_features.corpus.collect import collect
-from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError
 
 MEMBERS = {
@@ -56,8 +54,7 @@ def archive(tmp_path, monkeypatch):
 
 
 def rows(tmp_path, **options):
-    collect(DataSettings(**options), tmp_path / "out.parquet")
-    return pl.read_parquet(tmp_path / "out.parquet").rows()
+    return indexed(tmp_path, **options).documents.collect().rows()
 
 
 def test_imdb_gives_the_official_splits_and_downloads_once(tmp_path, archive):

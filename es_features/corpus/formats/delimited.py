@@ -8,22 +8,12 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Literal, NamedTuple, TextIO
+from typing import Literal, TextIO
 
 from es_features.corpus.formats.batches import Batch
-from es_features.corpus.formats.grid import (
-    HEADER_SEARCH_ROWS,
-    Header,
-    Row,
-    find_header,
-    from_rows,
-    is_blank,
-)
-from es_features.corpus.settings import DataSettings
+from es_features.corpus.formats.grid import Row, from_rows, is_blank
+from es_features.corpus.formats.layout import SEPARATORS, Layout
 from es_features.errors import UserError
-
-# The first never occurs, so that a file of one column keeps its commas.
-SEPARATORS = {"\uffff": "one column", "\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
 
 # A way of quoting is trusted once it has read this many lines that have a quoted cell.
 ENOUGH_QUOTED_LINES = 1000
@@ -32,28 +22,10 @@ Quoting = Literal["doubled", "backslash", "none"]
 QUOTINGS: tuple[Quoting, ...] = ("doubled", "backslash", "none")
 
 
-class Layout(NamedTuple):
-    separator: str
-    header: Header
-
-
-def find_layout(head: str, settings: DataSettings) -> Layout:
-    """The separator that gives the most convincing header."""
-    lines = [line[:10_000] for line in head.split("\n", HEADER_SEARCH_ROWS)[:HEADER_SEARCH_ROWS]]
-    layouts = []
-    for separator in SEPARATORS:
-        rows = [next(csv.reader([x], delimiter=separator, skipinitialspace=True)) for x in lines]
-        layouts.append(Layout(separator, find_header(rows, settings)))
-    return max(layouts, key=lambda layout: (layout.header.known, len(layout.header.cells)))
-
-
-def read_delimited(
-    file: TextIO, layout: Layout, settings: DataSettings, notes: list[str]
-) -> Iterator[Batch]:
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * settings.max_document_chars))
+def read_delimited(file: TextIO, layout: Layout, notes: list[str]) -> Iterator[Batch]:
     # If none fits, the usual one gives the most helpful error.
     quoting = next((way for way in QUOTINGS if _fits(file, layout, way)), QUOTINGS[0])
-    notes.append(SEPARATORS[layout.separator])
+    notes.append(SEPARATORS.get(layout.separator, f"separated by {layout.separator!r}"))
     file.seek(0)
     yield from from_rows(layout.header, _rows(file, layout, quoting), notes)
 
@@ -89,7 +61,7 @@ def _is_misread(cell: str, separator: str, quoting: Quoting) -> bool:
 
 def _rows(lines: Iterable[str], layout: Layout, quoting: Quoting) -> Iterator[Row]:
     """The rows below the header, all checked to be as wide as it is."""
-    above, width = layout.header.position + 1, layout.header.width
+    above, width = layout.above, layout.header.width
     lines = islice(lines, above, None)
     if quoting == "backslash":  # csv's own escapechar would eat every other backslash too.
         lines = (re.sub(r'\\([\\"])', _unescape, line) for line in lines)
@@ -97,7 +69,7 @@ def _rows(lines: Iterable[str], layout: Layout, quoting: Quoting) -> Iterator[Ro
         lines,
         delimiter=layout.separator,
         quoting=csv.QUOTE_NONE if quoting == "none" else csv.QUOTE_MINIMAL,
-        skipinitialspace=True,
+        skipinitialspace=layout.separator != " ",
         strict=True,
     )
     line = above + 1
@@ -108,7 +80,8 @@ def _rows(lines: Iterable[str], layout: Layout, quoting: Quoting) -> Iterator[Ro
             elif not is_blank(row):
                 raise UserError(
                     f"line {line} has {len(row)} cell(s) where the header has {width}; add any "
-                    "missing cell, and put text that holds a separator or line break in quotes"
+                    "missing cell, quote text that holds a separator or line break, or set "
+                    "data.separator (or data.columns, if the file has no header)"
                 )
             line = above + reader.line_num + 1
     except csv.Error as error:

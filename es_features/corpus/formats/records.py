@@ -3,8 +3,12 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import repeat
 from typing import Any, TextIO
 
+from es_features.corpus.columns import count_known
+from es_features.corpus.formats.batches import Batch, batched
+from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError
 
 Record = dict[str, Any]
@@ -19,13 +23,41 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def read_json(file: TextIO, head: str) -> Iterator[Record]:
+def from_records(records: Iterable[Record]) -> Iterator[Batch]:
+    """Records may each lack some fields. A batch has every field that was seen so far."""
+    names: dict[str, None] = {}
+    for batch in batched(records):
+        names |= dict.fromkeys(name for record in batch for name in _paths(record))
+        yield {name: map(_at, batch, repeat(name)) for name in names}
+
+
+def _paths(record: Record) -> Iterator[str]:
+    """The dotted path of each field, through objects and arrays of objects."""
+    for key, value in record.items():
+        inner = value[0] if value and type(value) is list else value
+        if type(inner) is dict:
+            yield from (f"{key}.{path}" for path in _paths(inner))
+        else:
+            yield key
+
+
+def _at(node: Any, path: str) -> Any:
+    if type(node) is not dict:
+        return [_at(item, path) for item in node] if type(node) is list else None
+    if path in node:
+        return node[path]
+    key = next((key for key in node if path.startswith(f"{key}.")), None)
+    return None if key is None else _at(node[key], path[len(key) + 1 :])
+
+
+def read_json(file: TextIO, head: str, settings: DataSettings) -> Iterator[Record]:
     """JSON Lines is streamed; JSON that spreads a value over lines has to be read whole."""
     first_line = head.lstrip().partition("\n")[0].rstrip()
     spread = first_line.startswith("[") or first_line.endswith(("{", "[", ","))
+    alone = spread or "\n" not in head.strip()
     for line, text in [(1, file.read())] if spread else enumerate(file, 1):
         for value in _values(text, line):
-            for record in _unwrap(value):
+            for record in _unwrap(value, settings if alone else None):
                 if not isinstance(record, dict):
                     where = "an item" if spread else f"line {line}"
                     raise UserError(f'{where} is not a JSON object like {{"text": "..."}}')
@@ -40,17 +72,23 @@ def _values(text: str, line: int) -> Iterator[Any]:
             yield value
     except json.JSONDecodeError as error:
         line += text.count("\n", 0, min(error.pos, len(text) - 1))
-        raise UserError(f"line {line} is not JSON ({error.msg.removesuffix(' at')})") from None
-    except RecursionError:
-        raise UserError(f"the JSON at line {line} is nested too deeply") from None
+        cause = error.msg.removesuffix(" at")
+        raise UserError(f"line {line} is not JSON ({cause}); mend it, or set data.format") from None
 
 
-def _unwrap(value: Any) -> list[Any]:
-    """The records in one value: an array, an array under a lone key, or the value itself."""
-    if isinstance(value, dict) and len(value) == 1:
-        [inner] = value.values()
-        value = inner if isinstance(inner, list) else value
-    return value if isinstance(value, list) else [value]
+def _unwrap(value: Any, settings: DataSettings | None) -> list[Any]:
+    """The records in one value: an array, the one array in an API's reply, or the value itself.
+
+    `settings` is given when the value is the whole file, and tells a reply from a lone record.
+    """
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else [value]
+    arrays = [v for v in value.values() if type(v) is list and all(type(i) is dict for i in v[:1])]
+    if len(arrays) != 1:
+        return [value]
+    scalars = [key for key in value if value[key] is not arrays[0]]
+    is_reply = settings and arrays[0] and not count_known(_paths(value), settings)
+    return arrays[0] if not scalars or is_reply else [value]
 
 
 def read_blocks(lines: Iterable[str]) -> Iterator[Record]:

@@ -1,0 +1,95 @@
+"""A batch's chosen columns, as one string per document and role."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from es_features.corpus.columns import Columns
+from es_features.corpus.formats.batches import Batch, Repeated
+from es_features.errors import UserError
+
+# Leads and separates the items of a label that is a list. Being no character, it is in no text.
+LIST = "\uffff"
+
+_FLAG = r"^(?:(1(?:[.,]0+)?|true|yes|y|x)|0(?:[.,]0+)?|false|no|n)$"
+
+
+def to_frame(batch: Batch, columns: Columns, task: str) -> pl.DataFrame:
+    """`text, id, label, rating, group, weight`, with null for an empty cell."""
+    roles = columns._asdict()
+    values = {
+        name: [_strings(name, part, LIST if name in columns.label else "\n") for part in parts]
+        for name in {name for names in roles.values() for name in names}
+        for parts in [batch[name] if isinstance(batch[name], Repeated) else [batch[name]]]
+    }
+    parts = [pl.lit(part).replace("", None) for name in columns.text for part in values[name]]
+    found = {"text": pl.concat_str(parts, separator="\n", ignore_nulls=True)}
+    for role, names in list(roles.items())[1:]:
+        cells = [part for name in names for part in values[name]]
+        if len(names) > 1:
+            found[role] = _flagged({name: values[name][0] for name in names})
+        elif len(cells) <= 1:
+            found[role] = _filled(cells[0], role != "id") if cells else pl.lit(None, pl.String)
+        elif role == "label" and task == "multilabel":
+            tags = [_filled(cell) for cell in cells]
+            found[role] = LIST + pl.concat_str(tags, separator=LIST, ignore_nulls=True).replace(
+                "", None
+            )
+        else:
+            hint = ", or set data.task=multilabel if they hold tags" if role == "label" else ""
+            raise UserError(f"several columns are named {names[0]!r}; rename all but one{hint}")
+    return pl.select(cells.alias(role) for role, cells in found.items())
+
+
+def _filled(cells: pl.Series, strip: bool = True) -> pl.Expr:
+    stripped = cells.str.strip_chars()
+    return pl.when(pl.lit(stripped) != "").then(pl.lit(stripped if strip else cells))
+
+
+def _flagged(columns: dict[str, pl.Series]) -> pl.Expr:
+    """The names of the 0/1 columns that are set, as a list. A row with all empty has none."""
+    tags, filled = [], []
+    for name, cells in columns.items():
+        cells = cells.str.strip_chars().str.to_lowercase().replace("", None)
+        for odd in cells.filter(~cells.str.contains(_FLAG)).head(1):
+            raise UserError(
+                f"column {name!r} holds {odd[:40]!r}; the columns of data.label must hold 0 or 1"
+            )
+        tags.append(pl.when(pl.lit(cells.str.extract(_FLAG).is_not_null())).then(pl.lit(name)))
+        filled.append(pl.lit(cells.is_not_null()))
+    joined = pl.concat_str(tags, separator=LIST, ignore_nulls=True)
+    return pl.when(pl.any_horizontal(filled)).then(LIST + joined)
+
+
+def _strings(name: str, values: Any, glue: str) -> pl.Series:
+    """The items of a list are joined by `glue`."""
+    lead = LIST if glue == LIST else ""
+    try:
+        if isinstance(values, pl.Series) or hasattr(values, "__arrow_c_array__"):
+            series = pl.Series(values)
+            if series.dtype.is_nested():
+                return lead + series.cast(pl.List(pl.String)).list.join(glue)
+            return (series.fill_nan(None) if series.dtype.is_float() else series).cast(pl.String)
+        cells: Sequence[Any] = list(values)
+        try:
+            if (series := pl.Series(cells, dtype=pl.String)).dtype == pl.String:
+                return series
+        except (TypeError, UnicodeError, pl.exceptions.PolarsError):
+            pass
+        cells = [
+            lead + glue.join(filter(None, map(_string, c))) if isinstance(c, list) else _string(c)
+            for c in cells
+        ]
+        return pl.Series(cells, dtype=pl.String)
+    except (TypeError, pl.exceptions.PolarsError):
+        raise UserError(f"column {name!r} holds nested or binary values, not text") from None
+
+
+def _string(cell: object) -> str | None:
+    if isinstance(cell, list | dict):
+        raise TypeError
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    # JSON can hold half of an emoji, where an exporter shortened the text.
+    return None if cell is None else str(cell).encode(errors="replace").decode()

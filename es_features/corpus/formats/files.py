@@ -1,0 +1,110 @@
+"""One file: unpack it, then tell its format from its content, since file names often lie."""
+
+import bz2
+import gzip
+import lzma
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from importlib.resources.abc import Traversable
+from pathlib import PurePath
+from typing import Any, TextIO
+
+from es_features.corpus.formats import records
+from es_features.corpus.formats.batches import BARE_TEXT, Batch, batched
+from es_features.corpus.formats.binary import read_parquet, read_workbook
+from es_features.corpus.formats.decoding import decoded
+from es_features.corpus.formats.delimited import read_delimited
+from es_features.corpus.formats.layout import find_layout, is_table
+from es_features.corpus.settings import DataSettings
+from es_features.errors import UserError
+
+_HEAD_CHARS = 1 << 18
+_PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zXZ": lzma}
+_BINARY = {b"PAR1": "parquet", b"PK\3\4": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx"}
+_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
+
+
+def read_file(path: Traversable, settings: DataSettings, notes: list[str]) -> Iterator[Batch]:
+    with ExitStack() as stack:
+        raw: Any = stack.enter_context(path.open("rb"))
+        for magic, module in _PACKED.items():
+            if raw.peek(8).startswith(magic):
+                raw = stack.enter_context(module.open(raw))
+        format = _BINARY.get(raw.peek(4)[:4], "") if settings.format == "auto" else settings.format
+        if format not in ("parquet", "xlsx"):
+            file = stack.enter_context(decoded(raw, settings.encoding))
+            suffix = PurePath(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix
+            yield from _read_text(file, format, suffix, settings, notes)
+            return
+        _refuse_unused(format, settings)
+        yield from (
+            read_workbook(raw, settings, notes) if format == "xlsx" else read_parquet(raw, notes)
+        )
+
+
+def _read_text(
+    file: TextIO, format: str, suffix: str, settings: DataSettings, notes: list[str]
+) -> Iterator[Batch]:
+    head = file.read(_HEAD_CHARS)
+    file.seek(0)
+    if head.count("\0") > len(head) / 20 + 1:
+        raise UserError("not a text file; unpack it if it is an archive, or set data.encoding")
+    if not head.strip():
+        return
+    format = format or _guess(head, suffix, settings)
+    _refuse_unused(format, settings)
+    if format in ("csv", "tsv"):
+        yield from read_delimited(file, find_layout(head, settings), notes)
+    elif format in ("json", "jsonl"):
+        notes.append("JSON")
+        yield from records.from_records(records.read_json(file, head, settings))
+    elif format == "amazon":
+        notes.append("Amazon blocks")
+        yield from records.from_records(records.read_blocks(file))
+    elif format == "fasttext":
+        notes.append("fastText lines")
+        for lines in batched(line for line in file if not line.isspace()):
+            labels = map(_FASTTEXT_LABEL.findall, lines)
+            yield {
+                BARE_TEXT: [_FASTTEXT_LABEL.sub("", line).strip() for line in lines],
+                "label": [found if len(found) > 1 else "".join(found) for found in labels],
+            }
+    elif format == "files":
+        notes.append("one document a file")
+        yield {BARE_TEXT: [file.read()]}
+    else:
+        notes.append("one document a line")
+        yield from ({BARE_TEXT: lines} for lines in batched(_lines(file)))
+
+
+def _guess(head: str, suffix: str, settings: DataSettings) -> str:
+    if settings.separator or settings.columns:
+        return "json" if suffix in (".json", ".jsonl", ".ndjson") else "csv"
+    if records.JSON_START.match(head) or suffix in (".json", ".jsonl", ".ndjson"):
+        return "json"
+    if records.BLOCK_FIELD.match(head.lstrip()):
+        return "amazon"
+    lines = [line for line in head.split("\n", 100)[:100] if line.strip()]
+    labeled = [bool(_FASTTEXT_LABEL.search(line)) for line in lines]
+    if suffix in (".csv", ".tsv"):  # A header comes first, and holds no label.
+        return "fasttext" if labeled[:1] == [True] and suffix == ".tsv" else "csv"
+    if head.lstrip().startswith("__label__") or 2 * sum(labeled) > len(lines):
+        return "fasttext"
+    return "csv" if is_table(find_layout(head, settings), suffix, settings) else "lines"
+
+
+def _refuse_unused(format: str, settings: DataSettings) -> None:
+    for name, formats in [("separator", ("csv", "tsv")), ("columns", ("csv", "tsv", "xlsx"))]:
+        if getattr(settings, name) and format not in formats:
+            raise UserError(f"data.{name} does not apply to the format {format}; unset it")
+
+
+def _lines(file: Iterable[str]) -> Iterator[str]:
+    """Blank lines are documents, so that ids are line numbers, except at the end of the file."""
+    waiting: list[str] = []
+    for line in file:
+        waiting.append(line.removesuffix("\n"))
+        if not line.isspace():
+            yield from waiting
+            waiting.clear()

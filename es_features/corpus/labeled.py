@@ -1,0 +1,61 @@
+"""A labeled file, read as a model's training data was."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from es_features.corpus.columns import Columns, listed
+from es_features.corpus.documents import Reader, opened, rebatched
+from es_features.corpus.labels import label_rows
+from es_features.corpus.settings import DataSettings, as_list
+from es_features.corpus.sources import naming
+from es_features.errors import UserError
+
+
+def read_labeled(
+    path: str,
+    settings: DataSettings,
+    task: str,
+    classes: Sequence[str],
+    reading: Mapping[str, Any] | None = None,
+    notes: list[str] | None = None,
+) -> Iterator[pl.DataFrame]:
+    """Batches of `id, text, label`, without neutral ratings. A null label means unlabeled.
+
+    `classes` are the model's classes or tags. `reading` is the index's record of its settings,
+    which fills those that are unset. By the first batch, `notes` says what was read.
+    """
+    reading, notes = reading or {}, [] if notes is None else notes
+    if settings.task not in ("auto", task):
+        raise UserError(f"The model's task is {task}. Unset data.task.")
+    unset = [key for key in ("rating_scale", "missing") if getattr(settings, key) is None]
+    update = {key: reading.get(key) for key in unset} | {"task": task, "group": None}
+    like = Columns(*(as_list(reading.get(role)) for role in ("text", "id", "label", "rating")))
+    settings = settings.model_copy(update=update)
+    reader = Reader(settings, like)
+    with opened(path, "test", settings) as sources:
+        # What a cell means can depend on the last row, so the labels get a pass of their own.
+        cells = [f.select("label", "rating") for s in sources for f in reader.read(s, notes)]
+        with naming(sources[0].name):
+            if not cells:
+                raise UserError("there are no documents in it")
+            rows = label_rows(pl.concat(cells), settings, notes, classes).rows
+            if not rows["label"].count():
+                raise no_labels(reader.names, rows["neutral"].any())
+        if neutral := rows["neutral"].sum():
+            notes.append(f"{neutral:,} neutral ratings dropped")
+        start = 0
+        for frame in rebatched(f.select("id", "text") for s in sources for f in reader.read(s)):
+            labels = rows.slice(start, frame.height).select("label", "neutral")
+            start += frame.height
+            if (kept := frame.hstack(labels).filter(~pl.col("neutral"))).height:
+                yield kept.drop("neutral")
+
+
+def no_labels(names: Sequence[str], all_neutral: bool = False) -> UserError:
+    if all_neutral:
+        return UserError("there are no documents, as every rating is neutral")
+    if not names:
+        return UserError("it has no labels, and no columns; if it is a table, set data.format")
+    return UserError(f"it has no labels; set data.label or data.rating to one of {listed(names)}")

@@ -1,0 +1,180 @@
+"""Classes, ratings, tags and numbers."""
+
+import json
+
+import polars as pl
+import pytest
+from corpus_files import indexed, save, texts
+
+from es_features.corpus.labeled import read_labeled
+from es_features.corpus.settings import DataSettings
+from es_features.errors import UserError
+
+
+@pytest.fixture
+def labels(run):
+    def labels(cells, column="label", **data):
+        train = {"text": texts(len(cells)), column: cells}
+        return run(train=train, test_share=0, **data)[0]["label"].to_list()
+
+    return labels
+
+
+def test_spellings_agree_across_files_and_are_reported(run):
+    frame, summary = run(
+        train={"text": texts(5), "label": ["Very good", "1.0", "Very good", "NaN", "1"]},
+        test={"text": texts(3), "label": [" VERY  GOOD.", "1", "odd"]},
+    )
+    assert frame["label"].to_list() == [
+        "Very good",
+        "1",
+        "Very good",
+        None,
+        "1",
+        "Very good",
+        "1",
+        "odd",
+    ]
+    assert "'1.0' as '1', 'VERY  GOOD.' as 'Very good'" in summary
+    assert "Read 'NaN' as no label, in 1 rows" in summary
+    assert "not in train: odd" in summary
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1", "1,000", "2,000", "2", "1.000"] * 3,
+        ["007", "7", "+2", "-2"],
+        ["1.0", "1.1", "1.10"],
+        ["m²", "m2", "C", "C#", "C++", "none"],
+        ["+", "-"],
+        ["Yes", "Yes, definitely", "Hardware, other", "Software, other", "[Bug]"],
+    ],
+)
+def test_classes_come_out_as_they_went_in(labels, cells):
+    assert labels(cells) == cells
+
+
+@pytest.mark.parametrize("mark", ["NA", "n/a", "-", "?", "None", "NULL"])
+def test_a_label_that_may_mean_missing_is_never_guessed(labels, mark):
+    with pytest.raises(UserError, match=r"train\.csv: .*data\.missing"):
+        labels(["EU", "APAC", mark])
+    assert labels(["EU", mark], missing=[]) == ["EU", mark]
+    assert labels(["EU", mark], missing=mark) == ["EU", None]
+    assert labels(["0.0", "1.0", mark]) == ["0", "1", None]
+    assert labels(["1", "5", mark], "stars") == ["neg", "pos", None]
+
+
+def test_a_category_is_a_label_but_yields_to_a_rating(run, labels):
+    assert labels(["a", "b"], "Category") == ["a", "b"]
+    frame, summary = run(train={"text": texts(2), "category": ["a", "b"], "stars": [5, 1]})
+    assert frame["label"].to_list() == ["pos", "neg"]
+    assert "data.task=regression" in summary
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["b,a", "b, a", "b; a", "b|a", '["b", "a"]', "['b', 'a']", "['b' 'a']", "('b', 'a')", "{b,a}"],
+)
+def test_cells_that_look_like_lists_need_a_task(labels, cell):
+    with pytest.raises(UserError, match=r"data\.task=multilabel"):
+        labels([cell, "a", "b"])
+    assert labels([cell, "a", "[]", None], task="multilabel") == ['["a","b"]', '["a"]', "[]", None]
+    assert labels([cell, "a"], task="multiclass") == [cell, "a"]
+
+
+def test_a_tag_may_hold_what_is_not_the_delimiter(labels):
+    found = labels(["a|Food, drink", "a|b c"], task="multilabel")
+    assert found == ['["Food, drink","a"]', '["a","b c"]']
+
+
+def test_real_lists_need_no_setting(run, labels, tmp_path):
+    lists, expected = [["é", "a, b", "é"], [], None], ['["a, b","é"]', "[]", None]
+    assert labels(lists, "tags") == expected
+    assert labels([[10, 2], [2]]) == ['["10","2"]', '["2"]']
+    lines = "\n".join(json.dumps({"text": "x", "labels": tags}) for tags in lists)
+    assert run(train=save(tmp_path, "a.jsonl", lines))[0]["label"].to_list() == expected
+    fast = save(tmp_path, "a.txt", "__label__b __label__a one\n__label__a two\nthree\n")
+    frame, summary = run(train=fast, test_share=0)
+    assert frame["label"].to_list() == ['["a","b"]', '["a"]', None]
+    assert "Tags: a (2), b (1)" in summary
+    with pytest.raises(UserError, match=r"'a', 'b'; set data\.task"):
+        run(train=fast, task="multiclass")
+
+
+def test_columns_of_flags(run):
+    train = {"text": texts(4), "b": ["1", "0", "0.0", None], "a": ["TRUE", "x", "no", None]}
+    frame, _ = run(train=train, label=["b", "a"], test_share=0)
+    assert frame["label"].to_list() == ['["a","b"]', '["a"]', "[]", None]
+    with pytest.raises(UserError, match="'a' holds '2'"):
+        run(train=train | {"a": [0, 1, 2, 0]}, label=["b", "a"])
+
+
+def test_numbers(labels):
+    cells = ["3", "4,5", "2 stars", "-1,250", "NA"]
+    assert labels(cells, "stars", task="regression") == ["3.0", "4.5", "2.0", "-1.25", None]
+    for cells, cause in [(["1,250", "3"], "thousands"), (["1", "high"], "'high' is not a number")]:
+        with pytest.raises(UserError, match=cause):
+            labels(cells, task="regression")
+    with pytest.raises(UserError, match=r"data\.task to regression"):
+        labels([number / 7 for number in range(20)] * 3)
+
+
+def test_a_labeled_file_is_read_as_training_was(tmp_path):
+    def read(content, classes, **data):
+        meta = indexed(tmp_path, **data).meta
+        path = save(tmp_path, "new.csv", content)
+        batches = read_labeled(path, DataSettings(), meta["task"], classes, meta["reading"])
+        return pl.concat(batches).rows()
+
+    rated = {"text": texts(3), "mark": [1, 8, 10]}
+    found = read(
+        "label,mark,text\nx,4,a\nx,5,b\nx,,c\n", ["neg", "pos"], train=rated, rating="mark"
+    )
+    assert found == [("0", "a", "neg"), ("2", "c", None)]
+    regions = {"text": texts(2), "label": ["EU", "NA"]}
+    found = read("text,class\na,eu.\nb,NA\nc,Asia\n", ["EU", "NA"], train=regions, missing=[])
+    assert [label for *_, label in found] == ["EU", "NA", "Asia"]
+    tagged = {"text": texts(2), "label": [["A"], ["A", "b"]]}
+    assert read("text,label\na,B;a\n", ["A", "b"], train=tagged) == [("0", "a", '["A","b"]')]
+    with pytest.raises(UserError, match=r"new\.csv: .*no labels.* 'text', 'kind'"):
+        read("text,kind\na,b\n", ["A", "b"], train=tagged)
+
+
+def test_a_label_wins_over_a_rating_unless_the_rating_is_set(run):
+    train = {"text": texts(2), "label": ["a", "b"], "rating": [5, 1]}
+    assert run(train=train)[0]["label"].to_list() == ["a", "b"]
+    assert run(train=train, rating="rating")[0]["label"].to_list() == ["pos", "neg"]
+
+
+@pytest.mark.parametrize(
+    ("ratings", "scale", "labels"),
+    [
+        (range(1, 6), None, "neg neg pos pos"),
+        (range(1, 11), None, "neg neg neg neg pos pos pos pos"),
+        ([1, 4, 5], 10, "neg neg"),
+        (["1 star", "2,5", "4.0 out of 5 stars", "4/5", "2E+00"], None, "neg pos pos neg"),
+    ],
+)
+def test_ratings(run, ratings, scale, labels):
+    train = {"text": texts(len(ratings)), "rating": ratings}
+    assert (
+        run(train=train, rating_scale=scale, test_share=0)[0]["label"].to_list() == labels.split()
+    )
+
+
+@pytest.mark.parametrize(
+    ("ratings", "scale", "cause"),
+    [
+        ([0, 1], None, "data.rating_scale"),
+        ([1, 2, 4], None, "data.rating_scale"),
+        ([1, 4, 5, 10], None, "data.rating_scale"),
+        ([1, 80], None, "from 1 to 80"),
+        ([1, 9], 5, "out of 5"),
+        (["1", "great"], None, "'great' is not a rating"),
+        ([3, 3], 5, "every rating is neutral"),
+    ],
+)
+def test_unclear_ratings_are_refused(run, ratings, scale, cause):
+    with pytest.raises(UserError, match=f"train.csv: .*{cause}"):
+        run(train={"text": texts(len(ratings)), "rating": ratings}, rating_scale=scale)

@@ -142,11 +142,15 @@ def _tags_or_classes(
 
 
 def _names(counts: Counter[str], classes: Sequence[str]) -> dict[str, str]:
-    """Each label's name: as a model spells it, or else as most rows do."""
-    spellings = defaultdict(list)
-    for cell in [*classes, *sorted(counts, key=lambda c: (-counts[c], c != c.lower(), c))]:
-        spellings[_key(cell)].append(cell)
-    names = {cell: cell if cell in classes else spellings[_key(cell)][0] for cell in counts}
+    """Each label's name: as a model spells it, or else most of its rows, or else in lower case."""
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for cell in sorted(counts):
+        spellings[_key(cell)][cell] = counts[cell]
+    chosen = {
+        key: max(found, key=lambda c: (2 * found[c] > found.total(), c == key, found[c]))
+        for key, found in spellings.items()
+    } | {_key(name): name for name in classes}
+    names = {cell: cell if cell in classes else chosen[_key(cell)] for cell in counts}
     if not classes and all(re.fullmatch(r"-?\d+", key) for key in spellings):
         # One empty cell makes pandas write a column of integers as 1.0.
         return {cell: _POINT_ZERO.sub("", name) for cell, name in names.items()}

@@ -2,6 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 JOB ?= jobs/$(if $(ES_URL),cluster,demo).toml
 DATA ?= data
+
+# `make features` and `make train` go on with the values that `make index` was last given.
+quoted = '$(subst ','\'',$1)'
+MEMORY := .make/$(firstword $(shell echo $(call quoted,$(JOB) $(OUT)) | cksum))
+REMEMBERED := TRAIN TEST ANALYZER
+ifeq ($(filter-out features train,$(or $(MAKECMDGOALS),demo)),)
+ANALYZER := $(or $(ANALYZER),$(shell cat $(MEMORY)/ANALYZER 2>/dev/null))
+ifndef TRAIN
+TRAIN := $(shell cat $(MEMORY)/TRAIN 2>/dev/null)
+TEST := $(or $(TEST),$(shell cat $(MEMORY)/TEST 2>/dev/null))
+endif
+endif
 export TRAIN TEST OUT ANALYZER JOB DATA
 
 # The shell reads the values from the environment, so a path may hold spaces and quotes.
@@ -16,9 +28,14 @@ DEVELOPING := .venv/has-serve .venv/has-stanza .venv/has-dev
 
 demo: JOB = jobs/demo.toml
 demo: $(INSTALLED)
-	ES_URL= $(BIN)/es-features run $(FLAGS)
+	$(BIN)/es-features run $(FLAGS)
 
-index train study: $(INSTALLED)
+index: $(INSTALLED)
+	$(BIN)/es-features $@ $(FLAGS)
+	@mkdir -p $(MEMORY) && echo '*' >.make/.gitignore
+	@$(foreach name,$(REMEMBERED),printf %s "$$$(name)" >$(MEMORY)/$(name);)
+
+train study: $(INSTALLED)
 	$(BIN)/es-features $@ $(FLAGS)
 
 features: $(if $(ES_URL),.venv/has-serve,$(INSTALLED))

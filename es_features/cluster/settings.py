@@ -19,6 +19,7 @@ class ClusterSettings(Section):
     cloud_id: str | None = None
     ca_certs: str | None = None
     index: str = Field("es-features", pattern=r"^[a-z0-9][a-z0-9_.-]*$", max_length=200)
+    take_over: bool = False  # lets `index` and `clean` treat another job's `index` as their own
     shards: int | None = Field(None, ge=1)  # None leaves it to the cluster
     replicas: int | None = Field(None, ge=0)
     concurrency: int = Field(2, ge=1, le=64)

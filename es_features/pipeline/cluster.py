@@ -1,17 +1,18 @@
 """What the stages do when the job has a cluster."""
 
-import getpass
 import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from es_features.corpus import public
 from es_features.corpus.collect import write_documents
+from es_features.corpus.fingerprint import fingerprint
 from es_features.corpus.settings import DataSettings
-from es_features.errors import UserError
+from es_features.errors import UserError, printable
 from es_features.job import Job
 from es_features.store import folder
 from es_features.store.index import Index, LocalIndex
@@ -20,12 +21,9 @@ if TYPE_CHECKING:
     from es_features.cluster.published.index import ClusterIndex
 
 INCOMING = ".es-features-source"
+# These always count in a key. Other settings count once changed, so new ones leave old keys valid.
+_READING = set("text label rating rating_scale id group encoding test_share seed".split())
 log = logging.getLogger(__name__)
-
-
-def owner(job: Job) -> str:
-    """Tells this job's indexes on a shared cluster from those of other jobs."""
-    return folder.digest(getpass.getuser(), str(job.out.resolve()))
 
 
 def open_index(job: Job) -> AbstractContextManager[Index]:
@@ -42,12 +40,62 @@ def open_cluster(job: Job) -> Iterator["ClusterIndex"]:
 
 
 def probe(job: Job) -> None:
-    """Find a wrong address or password now, and not after an hour of lemmatizing."""
+    """Find a wrong address, password or owner now, and not after an hour of lemmatizing."""
     from es_features.cluster.client.connection import Connection
-    from es_features.cluster.published import generations
+    from es_features.cluster.published.identity import Identity
+    from es_features.cluster.published.ownership import replaceable
 
     with Connection(job.cluster) as connection:
-        generations.live(connection)
+        replaceable(connection, Identity(job.out).owner)
+
+
+def check_documents(job: Job, index: "ClusterIndex") -> None:
+    """Refuse to build on an index that does not hold the documents that the job has here."""
+    from es_features.cluster.published.identity import Identity
+
+    meta, ours = index.meta, Identity(job.out).owner.made(index.generation)
+    # Where `documents` is not recorded, the index's key was made in the same way, from files.
+    comparable = "documents" in meta or (_has_files(job.data) and not job.source.index)
+    if comparable and (key := _documents_key(job, meta["analysis"])):
+        same = key == meta.get("documents", meta["key"])
+    else:
+        if job.data.train:
+            log.info("cluster: the job's data files are not here, so the index is taken as it is")
+        local = job.out / "index"
+        same = not folder.exists(local) or folder.Folder(local).key == meta["key"]
+    if not same and ours:
+        raise UserError(
+            f"{job.cluster.index} does not hold the job's documents as they are now. "
+            "Run `es-features index` first, with the same settings."
+        )
+    if not same:
+        raise UserError(
+            f"{job.cluster.index} belongs to another job ({index.generation.owner}), and holds "
+            "other documents than this one has. Choose another cluster.index and run "
+            "`es-features index`. To build on theirs, give no documents and a new --out."
+        )
+    if not ours:
+        log.info("cluster: using another job's index (%s)", printable(index.generation.owner))
+
+
+def _has_files(data: DataSettings) -> bool:
+    """A colleague may have the job's file, and not its data."""
+    names = list(filter(None, (data.train, data.test, data.unlabeled)))
+    return bool(data.train) and all(
+        n.startswith(public.PREFIX) or Path(n).expanduser().exists() for n in names
+    )
+
+
+def _documents_key(job: Job, analysis: dict[str, Any]) -> str | None:
+    """A digest of the job's input, if that is at hand. It needs no lemmatizer."""
+    data = job.data
+    reading = data.model_dump(include=_READING) | data.model_dump(
+        exclude={"train", "test", "unlabeled", "max_document_chars"}, exclude_defaults=True
+    )
+    if job.source.index:
+        selection = job.source.model_dump(include={"index", "text", "label", "train", "test"})
+        return folder.digest(selection, reading, analysis)
+    return folder.digest(fingerprint(data), reading, analysis) if _has_files(data) else None
 
 
 @contextmanager
@@ -75,27 +123,40 @@ def source_files(job: Job) -> Iterator[DataSettings]:
 def publish(job: Job) -> None:
     from es_features.cluster.client.connection import Connection
     from es_features.cluster.published import publish as publishing
+    from es_features.cluster.published.identity import Identity
 
-    local = LocalIndex(job.out / "index")
+    local, identity = LocalIndex(job.out / "index"), Identity(job.out)
+    meta = local.meta | {"documents": _documents_key(job, local.meta["analysis"])}
+    identity.save(job.cluster.index)
     with Connection(job.cluster) as connection:
-        new = publishing.publish(
-            connection, local.rows(), local.all_tokens, local.meta | {"job": owner(job)}
-        )
+        new = publishing.publish(connection, local.rows(), local.all_tokens, meta, identity.owner)
     log.info("cluster: %s is %s", job.cluster.index, "live" if new else "fresh")
 
 
 def status(job: Job) -> Iterator[str]:
     from es_features.cluster.client.connection import Connection
-    from es_features.cluster.published import generations
+    from es_features.cluster.published.identity import Identity
+    from es_features.cluster.published.inventory import inventory
 
     with Connection(job.cluster) as connection:
-        live = generations.live(connection)
-    yield f"cluster   {live.name if live else 'missing'}"
+        held = inventory(connection, Identity(job.out))
+    for item in held:
+        state, whose = "live" if item.live else "not live", "" if item.ours else f", {item.whose}"
+        yield f"cluster   {state:8} {item.size:>12}  {item.generation.name}, {item.age} old{whose}"
+    if not any(item.live and item.generation.alias == job.cluster.index for item in held):
+        yield "cluster   missing"
 
 
 def clean(job: Job) -> Iterator[str]:
     from es_features.cluster.client.connection import Connection
-    from es_features.cluster.published import publish
+    from es_features.cluster.published import ownership
+    from es_features.cluster.published.identity import Identity
+    from es_features.cluster.published.inventory import inventory
 
+    identity = Identity(job.out)
     with Connection(job.cluster) as connection:
-        yield from (f"Removed index {name}" for name in publish.clean(connection, owner(job)))
+        yield from (f"Removed index {name}" for name in ownership.clean(connection, identity.owner))
+        for item in inventory(connection, identity):
+            name, alias = item.generation.name, item.generation.alias
+            setting = f"index={alias}" if item.ours else "take_over=true"
+            yield f"Left index {name}, {item.whose}. To remove it, set cluster.{setting}"

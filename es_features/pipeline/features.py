@@ -10,7 +10,7 @@ import polars as pl
 
 from es_features.job import Job
 from es_features.matrix import Rows
-from es_features.pipeline.cluster import open_index
+from es_features.pipeline.cluster import check_documents, open_index
 from es_features.pipeline.freshness import check_unchanged
 from es_features.resources import require_disk
 from es_features.skipgrams.mining import documents_needed, mine
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 CHECKPOINT = ".es-features-hits"
 MATCHED = ["train", "test"]
+LONG_HITS = 20_000_000
 _MINING = {"max_n", "max_slop", "min_df", "drop_redundant", "max_features"}
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,7 @@ log = logging.getLogger(__name__)
 def features(job: Job) -> None:
     with open_index(job) as index:
         check_unchanged("analysis", job.analysis, index.meta["analysis"], "index")
+        _check_documents(job, index)
         key = scores_key(job, index.meta["key"])
         if folder.is_fresh(job.out / "scores", key):
             log.info("scores: fresh")
@@ -56,13 +58,14 @@ def export_key(job: Job, scores_key: str) -> str:
 
 def dry_run(job: Job) -> list[str]:
     with open_index(job) as index:
+        _check_documents(job, index)
         vocabulary, _ = _mine(job, index)
         values = _expected_values(vocabulary, index)
         lines = [f"{len(vocabulary):,} columns, about {values:,} values ({values * 8e-9:.2f} GB)"]
         if job.cluster.enabled:
-            from es_features.cluster.matcher.span_near import estimate
+            from es_features.cluster.matcher.estimate import estimate
 
-            lines += estimate(cast("ClusterIndex", index), vocabulary).lines()
+            lines += estimate(cast("ClusterIndex", index), vocabulary, MATCHED).lines()
     return lines
 
 
@@ -78,8 +81,12 @@ def match(
     """Blocks of raw scores for each split. `own` says that the vocabulary was mined right here."""
     if job.matcher == "span_near":
         from es_features.cluster.matcher import span_near
+        from es_features.cluster.matcher.estimate import estimate
 
         remote = cast("ClusterIndex", index)
+        if remote.scripted and _is_long(vocabulary, sum(map(index.size, splits))):
+            for line in estimate(remote, vocabulary, splits).lines():
+                log.info("%s", line)
         train_df = vocabulary.df if own else None
         return span_near.match(remote, vocabulary, splits, checkpoint, train_df=train_df)
     scanner = Scanner(vocabulary)
@@ -89,6 +96,17 @@ def match(
             yield from scanner.blocks(tokens)
 
     return {split: scan(split) for split in splits}
+
+
+def _check_documents(job: Job, index: Index) -> None:
+    if job.cluster.enabled:
+        check_documents(job, cast("ClusterIndex", index))
+
+
+def _is_long(vocabulary: Vocabulary, rows: int) -> bool:
+    """Whether `span_near` may take a minute or more. A column costs about as much as 30 hits."""
+    hits = int(vocabulary.df.sum()) * rows / max(vocabulary.n_documents, 1)
+    return hits + 30 * len(vocabulary) > LONG_HITS
 
 
 def _mine(job: Job, index: Index) -> tuple[Vocabulary, int]:

@@ -7,6 +7,7 @@ from scipy.sparse import vstack
 from es_features.analysis.tokens import Tokens
 from es_features.cluster.matcher.span_near import match
 from es_features.cluster.published.index import ClusterIndex
+from es_features.cluster.published.ownership import Owner
 from es_features.cluster.published.publish import publish
 from es_features.skipgrams.mining import mine
 from es_features.skipgrams.scan import Scanner
@@ -34,13 +35,16 @@ def documents(**splits):
     return rows, tokens
 
 
-def meta(key="key", job="job"):
-    return {"key": key, "job": job, "analysis": {"analyzer": "whitespace", "models": None}}
+OWNER, OTHER = Owner("job", "me@here:/out"), Owner("other", "you@there:/out")
+
+
+def meta(key="key"):
+    return {"key": key, "job": OWNER.id, "analysis": {"analyzer": "whitespace", "models": None}}
 
 
 def indexed(connection, key="key", **splits):
     splits = splits or {"train": random_texts(150), "test": random_texts(50, seed=1)}
-    assert publish(connection, *documents(**splits), meta(key))
+    assert publish(connection, *documents(**splits), meta(key), OWNER)
     return ClusterIndex(connection)
 
 

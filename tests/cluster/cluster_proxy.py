@@ -1,6 +1,8 @@
 """A loopback proxy in front of the test server, through which tests watch and spoil traffic."""
 
 import json
+import select
+import socket
 import threading
 import time
 from contextlib import suppress
@@ -100,6 +102,21 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(answer[1])
 
     do_GET = do_POST = do_PUT = do_DELETE = relay
+
+    def do_CONNECT(self):
+        """Tunnel to the upstream, whatever was asked for."""
+        proxy, headers = self.server, {key.lower(): value for key, value in self.headers.items()}
+        proxy.calls.append(Call("CONNECT", self.path, headers, b"", proxy.upstream, 0))
+        self.send_response(200)
+        self.end_headers()
+        self.close_connection = True
+        url, near = urllib3.util.parse_url(proxy.upstream), self.connection
+        with socket.create_connection((url.host, url.port)) as far:
+            while True:
+                ready = select.select([near, far], [], [])[0][0]
+                if not (data := ready.recv(2**16)):
+                    return
+                (far if ready is near else near).sendall(data)
 
     def log_message(self, *_):
         pass

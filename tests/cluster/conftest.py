@@ -9,10 +9,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
+from cluster_corpus import OWNER
 from cluster_proxy import Proxy
 
 from es_features.cluster.client.connection import Connection
-from es_features.cluster.published.publish import clean
+from es_features.cluster.published.ownership import clean
 from es_features.cluster.settings import ClusterSettings
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "opensearch.sh"
@@ -94,9 +95,9 @@ def connect(server_url):
         def connect(**settings):
             return connections.enter_context(Connection(ClusterSettings(**defaults | settings)))
 
-        direct = connect()
+        direct = connect(take_over=True)
         yield connect
-        clean(direct, "job")
+        clean(direct, OWNER)
 
 
 @pytest.fixture

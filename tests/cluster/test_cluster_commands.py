@@ -1,13 +1,17 @@
 """The command line against a real server."""
 
 import json
+import re
 import secrets
+import socket
 
 import numpy as np
 import polars as pl
 import pytest
 import urllib3
 from scipy.sparse import load_npz
+
+from es_features.pipeline import features
 
 
 @pytest.fixture
@@ -41,7 +45,7 @@ def test_a_colleague_gets_the_embedded_results(
     assert on_cluster(*search).out == cli(*search).out != "No matches.\n"
 
     monkeypatch.setenv("STANZA_RESOURCES_DIR", str(tmp_path / "absent"))
-    assert "queries" in on_cluster("features", "--dry-run", "--out", colleague).out
+    assert "searches" in on_cluster("features", "--dry-run", "--out", colleague).out
     on_cluster("features", "--train", "absent.csv", "--out", colleague, features__matcher=matcher)
     for split in ("train", "test"):
         assert_same(colleague / f"features/{split}.npz", local / f"features/{split}.npz")
@@ -73,11 +77,52 @@ def test_a_saved_model_applies_to_another_index(
     assert "analyzer=whitespace" in on_cluster("predict", model, code=1).err
 
 
-def test_another_folder_is_another_job(on_cluster, train_file, tmp_path):
+def test_the_same_user_and_path_elsewhere_is_another_job(on_cluster, train_file, tmp_path):
+    out, moved = tmp_path / "out", tmp_path / "moved"
+    on_cluster("index", "--train", train_file, "--out", out)
+    out.rename(moved)
+    refused = on_cluster("index", "--train", train_file, "--out", out, data__seed=1, code=1).err
+    assert f"@{socket.gethostname()}:{out}" in refused and "cluster.take_over" in refused
+    assert not (out / "index").exists()  # nothing was lemmatized
+    left = on_cluster("clean", "--out", out).out
+    assert left.startswith("Left index") and "another job's" in left
+
+    on_cluster("index", "--train", train_file, "--out", moved, data__seed=2)
+    lines = on_cluster("status", "--out", moved).out.splitlines()[-2:]
+    states = [re.fullmatch(r"cluster +(.*?) +[\d.]+ MB  \S+, \d+ min old", line) for line in lines]
+    assert sorted(state[1] for state in states) == ["live", "not live"]
+
+    on_cluster("index", "--train", train_file, "--out", out, cluster__take_over="true")
+    assert "Removed index" not in on_cluster("clean", "--out", moved).out
+    assert on_cluster("clean", "--out", out).out.count("Removed index") == 3
+
+
+def test_clean_names_what_the_job_holds_under_other_names(on_cluster, train_file, tmp_path):
+    out, other = tmp_path / "out", f"es-features-test-{secrets.token_hex(4)}"
+    on_cluster("index", "--train", train_file, "--out", out)
+    on_cluster("index", "--train", train_file, "--out", out, cluster__index=other)
+    assert f"set cluster.index={other}" in on_cluster("clean", "--out", out).out
+    assert "Left" not in on_cluster("clean", "--out", out, cluster__index=other).out
+
+
+def test_features_builds_only_on_the_jobs_documents(
+    cli, on_cluster, train_file, table, reviews, tmp_path
+):
+    mine = table(tmp_path / "mine.csv", text=reviews(50, seed=5)[0], label=reviews(50)[1])
+    out, colleague = tmp_path / "out", tmp_path / "colleague"
+    on_cluster("index", "--train", train_file, "--out", out)
+    assert "index" in on_cluster("features", "--train", mine, "--out", out, code=1).err
+    assert str(out) in on_cluster("features", "--train", mine, "--out", colleague, code=1).err
+    assert str(out) in on_cluster("features", "--train", train_file, "--out", colleague).err
+    cli("index", "--train", mine, "--out", colleague)
+    assert "other documents" in on_cluster("features", "--out", colleague, code=1).err
+
+
+def test_long_matching_is_announced(on_cluster, train_file, tmp_path, monkeypatch):
+    monkeypatch.setattr(features, "LONG_HITS", 0)
     on_cluster("index", "--train", train_file, "--out", tmp_path / "out")
-    other = ["--train", train_file, "--out", tmp_path / "other"]
-    assert "cluster.index" in on_cluster("index", *other, data__seed=1, code=1).err
-    assert "Removed index" not in on_cluster("clean", *other).out
+    shown = on_cluster("features", "--out", tmp_path / "out", features__max_features=50).err
+    assert re.search(r"matching 50 columns.*\nspan_near: .* searches, roughly .*\nscan: ", shown)
 
 
 def test_documents_that_live_in_the_cluster(on_cluster, server_url, reviews, tmp_path):

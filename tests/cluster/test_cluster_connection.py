@@ -7,6 +7,7 @@ import pytest
 import trustme
 from cluster_corpus import indexed
 from cluster_proxy import Proxy, refusal
+from cryptography import x509
 from pydantic import ValidationError
 
 from es_features.cluster.client.connection import Connection
@@ -142,11 +143,59 @@ def test_not_a_cluster(connect, proxy, body):
         ClusterIndex(connect(url=proxy.url, timeout=0.5))
 
 
-def test_tls_is_verified(connect, server_url, tmp_path):
+@pytest.fixture
+def secure(server_url, tmp_path, monkeypatch):
+    """A TLS front for the server, and the file of its CA, which has no keyUsage."""
+    add = x509.CertificateBuilder.add_extension
+
+    def without_key_usage(builder, extension, critical):
+        skip = isinstance(extension, x509.KeyUsage)
+        return builder if skip else add(builder, extension, critical)
+
+    monkeypatch.setattr(x509.CertificateBuilder, "add_extension", without_key_usage)
+    for name in ("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
     authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(context)
     authority.cert_pem.write_to_path(ca_certs := str(tmp_path / "ca.pem"))
-    with Proxy(server_url, context) as proxy:
+    with Proxy(server_url, context) as front:
+        yield front.url, ca_certs
+
+
+def test_tls_is_verified(connect, secure, monkeypatch):
+    url, ca_certs = secure
+    default_context = ssl.create_default_context
+
+    def as_in_python_3_13(*arguments, **options):
+        context = default_context(*arguments, **options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", as_in_python_3_13)
+    with pytest.raises(UserError, match=r"local issuer certificate.*cluster\.ca_certs"):
+        ClusterIndex(connect(url=url))
+    with pytest.raises(UserError, match="Hostname mismatch"):
+        ClusterIndex(connect(url=url.replace("127.0.0.1", "localhost"), ca_certs=ca_certs))
+    assert indexed(connect(url=url, ca_certs=ca_certs)).size("train") == 150
+
+
+def test_https_proxy_and_no_proxy(connect, secure, closed_url, monkeypatch):
+    url, ca_certs = secure
+    with Proxy(url) as tunnel:
+        monkeypatch.setenv("HTTPS_PROXY", tunnel.url.replace("//", f"//me:{SECRET}@"))
+        indexed(connect(url=url, ca_certs=ca_certs))
         with pytest.raises(UserError, match=r"cluster\.ca_certs"):
-            ClusterIndex(connect(url=proxy.url))
-        assert indexed(connect(url=proxy.url, ca_certs=ca_certs)).size("train") == 150
+            ClusterIndex(connect(url=url))
+    assert {(call.method, call.headers["proxy-authorization"]) for call in tunnel.calls} == {
+        ("CONNECT", "Basic bWU6aHVudGVyMg==")
+    }
+    monkeypatch.setenv("HTTPS_PROXY", closed_url)
+    with pytest.raises(UserError, match="through HTTPS_PROXY"):
+        ClusterIndex(connect(url=url, ca_certs=ca_certs))
+    monkeypatch.setenv("NO_PROXY", "example.org,127.0.0.0/8")
+    assert ClusterIndex(connect(url=url, ca_certs=ca_certs)).size("train") == 150
+    monkeypatch.setenv("NO_PROXY", "")
+    monkeypatch.setenv("HTTPS_PROXY", f"http://me:{SECRET}")
+    with pytest.raises(UserError, match="HTTPS_PROXY must") as error:
+        connect(url=url)
+    assert SECRET not in str(error.value)

@@ -7,12 +7,15 @@ import time
 from pathlib import Path
 
 import pytest
-from cluster_corpus import agreed, documents, indexed, meta, mined, random_texts
+from cluster_corpus import OWNER, agreed, documents, indexed, meta, mined, random_texts
 from cluster_proxy import Call, refusal
 
+from es_features.cluster.matcher import frequencies, window
 from es_features.cluster.matcher.span_near import match
+from es_features.cluster.published import generations
 from es_features.cluster.published.index import ClusterIndex
-from es_features.cluster.published.publish import clean, publish
+from es_features.cluster.published.ownership import clean
+from es_features.cluster.published.publish import publish
 from es_features.errors import UserError
 
 BUSY = {"type": "rejected_execution_exception", "reason": "the queue is full"}
@@ -76,7 +79,7 @@ def test_faults_change_nothing(connect, proxy, tmp_path, fault):
     agreed(index, mined(index), tmp_path, mined_here=False)
     newer = indexed(connection, "newer", train=["a b"])
     assert newer.tokens("train").document(0) == ["a", "b"]
-    assert clean(connection, "job") == sorted([index.name, newer.name])
+    assert clean(connection, OWNER) == sorted([index.name, newer.name])
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -126,7 +129,17 @@ def test_lost_hit_stops_the_run(connect, proxy, tmp_path):
         match(index, vocabulary, ["train"], tmp_path, train_df=vocabulary.df)
 
 
-def test_limits_hold(connect, proxy, tmp_path):
+def test_a_match_that_the_parents_rule_out_stops_the_run(connect, proxy, tmp_path):
+    vocabulary = mined(indexed(connect(), train=["a b"] * 3000 + ["c"]))
+    index = ClusterIndex(connect(url=proxy.url))
+    stray = altering(lambda hits: hits[-1].update(sort=[3000, 96]))
+    proxy.answer = lambda call: stray(call) if b"should" in call.body else call.forward()
+    with pytest.raises(UserError, match="rule out"):
+        match(index, vocabulary, ["train"], tmp_path, train_df=None)
+
+
+def test_limits_hold(connect, proxy, tmp_path, monkeypatch):
+    monkeypatch.setattr(window, "BATCH_GRAMS", 500)
     vocabulary = mined(indexed(connect()))
     proxy.answer = lambda call: time.sleep(0.3 if call.searches else 0) or call.forward()
     index = ClusterIndex(connect(url=proxy.url, concurrency=2))
@@ -135,6 +148,7 @@ def test_limits_hold(connect, proxy, tmp_path):
     assert all("max_concurrent_searches=1" in call.path for call in proxy.calls if call.searches)
 
     proxy.answer, proxy.calls = Call.forward, []
+    monkeypatch.setattr(frequencies, "MAX_GRAMS", 1)
     index = ClusterIndex(connect(url=proxy.url, concurrency=4, queries_per_second=400))
     start, sent = time.monotonic(), 0
     match(index, vocabulary, ["train"], tmp_path, train_df=vocabulary.df)
@@ -166,7 +180,7 @@ def test_killed_job_resumes(connect, proxy, tmp_path):
     under_way = threading.Event()
 
     def stall(call):
-        if call.searches and next(requests) >= 4:
+        if call.searches and next(requests) >= 3:
             return under_way.set()
         return call.forward()
 
@@ -233,6 +247,73 @@ def test_failed_load_leaves_the_live_generation(connect, proxy, answer, message)
     live = indexed(connect())
     proxy.answer = answer
     with pytest.raises(UserError, match=message):
-        publish(connect(url=proxy.url), *documents(train=["a", "b"]), meta("new"))
+        publish(connect(url=proxy.url), *documents(train=["a", "b"]), meta("new"), OWNER)
     assert ClusterIndex(connect()).name == live.name
-    assert clean(connect(), "job") == [live.name]
+    assert clean(connect(), OWNER) == [live.name]
+
+
+@pytest.mark.parametrize("limit", [3_000, 20_000])
+def test_requests_that_are_too_large_are_split(connect, proxy, tmp_path, limit):
+    proxy.answer = lambda call: (413, b"") if len(call.body) > limit else call.forward()
+    indexed(connect(url=proxy.url))
+    index = ClusterIndex(connect(url=proxy.url))
+    agreed(index, mined(index), tmp_path)
+    with pytest.raises(UserError, match="413"):
+        indexed(connect(url=proxy.url), "long", train=["word " * limit])
+
+
+@pytest.mark.parametrize("answer", [None, (504, b"Gateway Time-out")])
+def test_a_long_merge_outlasts_its_requests(connect, proxy, answer):
+    merges = itertools.count()
+
+    def give_up(call):
+        reply = call.forward()
+        if "_forcemerge" in call.path and next(merges) < 2:
+            time.sleep(2.1)  # longer than any other request is retried for
+            return answer
+        return reply
+
+    proxy.answer = give_up
+    assert indexed(connect(url=proxy.url, timeout=1), train=["a"]).size("train") == 1
+    assert next(merges) == 3
+
+
+def starting_shards(searches):
+    """The new index is not acknowledged, and its first searches find no shard."""
+    count = itertools.count()
+
+    def answer(call):
+        if call.path.endswith("?timeout=10s"):
+            return call.edit(lambda reply: reply.update(shards_acknowledged=False))
+        if "_search" in call.path and next(count) < searches:
+            return refusal(503, "no_shard_available_action_exception")
+        return call.forward()
+
+    return answer
+
+
+def test_shards_that_start_late_are_waited_for(connect, proxy):
+    proxy.answer = starting_shards(3)
+    live = indexed(connect(url=proxy.url))
+    proxy.answer = starting_shards(10**6)
+    with pytest.raises(UserError, match="shards did not start"):
+        indexed(connect(url=proxy.url, timeout=1), "new")
+    assert clean(connect(), OWNER) == [live.name]
+
+
+def test_a_server_with_the_limits_of_serverless(connect, proxy, tmp_path):
+    def serverless(call):
+        keys = ["max_result_window", "queries.cache.enabled", "number_of_shards"]
+        if refused := [f"index.{key}" for key in keys if key.encode() in call.body]:
+            reason = f"Settings [{','.join(refused)}] are not available in serverless mode"
+            return refusal(400, "illegal_argument_exception", reason)
+        if "_forcemerge" in call.path or "_stats" in call.path:
+            return refusal(410, "api_not_available_exception")
+        return call.forward()
+
+    proxy.answer = serverless
+    index = indexed(connect(url=proxy.url))
+    agreed(index, mined(index), tmp_path)
+    assert generations.size(index.connection, index.name) is None
+    with pytest.raises(UserError, match="number_of_shards"):
+        indexed(connect(url=proxy.url, shards=2), "new")

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from cluster_corpus import agreed, indexed, mined, random_texts
 
-from es_features.cluster.matcher import span_near, spool
-from es_features.cluster.matcher.span_near import estimate, match
+from es_features.cluster.matcher import counts, span_near, spool
+from es_features.cluster.matcher.estimate import estimate
+from es_features.cluster.matcher.span_near import match
 from es_features.cluster.published.index import ClusterIndex
 
 AWKWARD = [
@@ -104,12 +105,39 @@ def test_torn_checkpoint_is_repaired(connect, tmp_path, torn):
     agreed(index, vocabulary, tmp_path)
 
 
-def test_estimate_counts_queries_and_respects_the_rate(connect):
-    index = indexed(connect(queries_per_second=500))
-    vocabulary = mined(index)
-    grams = len(set(vocabulary.gram))
-    found = estimate(index, vocabulary)
-    assert found.queries == grams
-    assert found.span_near_seconds >= grams / 500
-    assert found.lines()[0].startswith(f"span_near: {grams:,} queries, roughly 0:")
+@pytest.mark.parametrize("seed", range(4))
+def test_repeats_at_every_gap(connect, tmp_path, monkeypatch, seed):
+    """Few words in long texts, where the widest slop alone seldom settles the counts."""
+    monkeypatch.setattr(counts, "MAX_LISTED", [4000, 12][seed % 2])
+    random = np.random.default_rng(seed)
+    texts = [" ".join(random.choice(list("abcde"), random.integers(60))) for _ in range(40)]
+    index = indexed(connect(shards=1 + seed // 2 * 2), train=texts[:20], test=texts[20:])
+    agreed(index, mined(index, max_n=4, max_slop=[2, 2, 4, 3][seed]), tmp_path)
+
+
+def test_grams_share_searches_within_the_clause_limit(connect, proxy, tmp_path):
+    texts = [" ".join(f"w{i}-{j}" for j in range(8)) for i in range(200)]
+    index = indexed(connect(url=proxy.url), train=texts)
+    vocabulary = mined(index, max_n=8, max_slop=0, min_df=1)
+    agreed(index, vocabulary, tmp_path, ["train"])
+    longer = len(vocabulary) - len(vocabulary.lemmas)
+    assert proxy.searches < len(vocabulary.lemmas) + longer / 50
+    searches = [line for call in proxy.calls for line in call.body.splitlines()]
+    assert 500 < max(s.count(b"span_term") + s.count(b'"ids"') for s in searches) <= 1024
+
+
+def test_most_frequent_columns(connect, tmp_path):
+    index = indexed(connect())
+    agreed(index, mined(index, max_n=4).most_frequent(300), tmp_path)
+
+
+def test_estimate_counts_searches_and_respects_the_rate(connect, proxy, tmp_path):
+    index = indexed(connect(url=proxy.url, queries_per_second=500))
+    vocabulary = mined(index, max_n=4)
+    agreed(index, vocabulary, tmp_path)
+    searches = proxy.searches
+    found = estimate(index, vocabulary, ["train", "test"])
+    assert searches / 1.5 < found.searches < searches * 1.5
+    assert found.span_near_seconds >= found.searches / 500
+    assert found.lines()[0].startswith(f"span_near: about {found.searches:,} searches, roughly 0:")
     assert found.lines()[1].startswith("scan: roughly 0:")

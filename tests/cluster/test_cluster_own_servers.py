@@ -9,7 +9,8 @@ from cluster_corpus import agreed, indexed, mined
 
 from es_features.cluster.client.connection import Connection
 from es_features.cluster.matcher import msearch
-from es_features.cluster.matcher.span_near import estimate, match
+from es_features.cluster.matcher.estimate import estimate
+from es_features.cluster.matcher.span_near import match
 from es_features.cluster.settings import ClusterSettings
 from es_features.errors import UserError
 
@@ -47,7 +48,7 @@ def test_forbidden_scripts_point_to_scan(strict, tmp_path):
     index = indexed(strict)
     vocabulary = mined(index)
     assert sum(map(len, index.batches("test"))) == 50
-    assert "forbids" in estimate(index, vocabulary).lines()[0]
+    assert "forbids" in estimate(index, vocabulary, ["train", "test"]).lines()[0]
     with pytest.raises(UserError, match='matcher = "scan"'):
         match(index, vocabulary, ["train"], tmp_path, train_df=vocabulary.df)
 

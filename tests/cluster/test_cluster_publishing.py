@@ -1,11 +1,13 @@
+import polars as pl
 import pytest
-from cluster_corpus import agreed, documents, indexed, meta, mined
+from cluster_corpus import OTHER, OWNER, agreed, documents, indexed, meta, mined
 from polars.testing import assert_frame_equal
 
 from es_features.cluster.published import generations
 from es_features.cluster.published import publish as publishing
 from es_features.cluster.published.index import ClusterIndex
-from es_features.cluster.published.publish import clean, publish
+from es_features.cluster.published.ownership import clean
+from es_features.cluster.published.publish import publish
 from es_features.errors import UserError
 
 
@@ -28,6 +30,13 @@ def test_documents_come_back(connect, monkeypatch):
     assert list(index.containing(["absent"], 0)) == []
 
 
+def test_weights_come_back(connect):
+    rows, tokens = documents(train=["a", "b"], test=["c"])
+    rows = rows.with_columns(weight=pl.Series([0.1, 2, 1e-300]))
+    publish(connect(), rows, tokens, meta(), OWNER)
+    assert_frame_equal(ClusterIndex(connect()).rows(), rows, check_exact=True)
+
+
 def test_each_shard_is_one_segment(connect, monkeypatch):
     monkeypatch.setattr(publishing, "BULK_TOKENS", 200)
     index = indexed(connect(shards=2, replicas=0, concurrency=4))
@@ -38,7 +47,7 @@ def test_each_shard_is_one_segment(connect, monkeypatch):
 
 def test_same_key_is_skipped(connect):
     index = indexed(connect())
-    assert not publish(connect(), *documents(train=["other"]), meta())
+    assert not publish(connect(), *documents(train=["other"]), meta(), OWNER)
     assert names(connect()) == {index.name}
 
 
@@ -59,9 +68,9 @@ def test_retired_generations_expire(connect, monkeypatch):
 
 def test_another_jobs_index_is_left_alone(connect):
     index = indexed(connect())
-    with pytest.raises(UserError, match=r"another job.*cluster\.index"):
-        publish(connect(), *documents(train=["a"]), meta(job="other"))
-    assert clean(connect(), "other") == []
+    with pytest.raises(UserError, match=r"another job \(me@here:/out\).*cluster\.index"):
+        publish(connect(), *documents(train=["a"]), meta(), OTHER)
+    assert clean(connect(), OTHER) == []
     assert names(connect()) == {index.name}
 
 
@@ -73,7 +82,7 @@ def test_foreign_index_is_left_alone(connect, as_alias):
     connection.request("PUT", f"/{name}", {"aliases": {alias: {}}} if as_alias else {})
     with pytest.raises(UserError, match=r"not created by es-features.*cluster\.index"):
         indexed(connection)
-    assert clean(connection, "job") == []
+    assert clean(connection, OWNER) == []
     assert names(connection) == {name}
     connection.request("DELETE", f"/{name}")
 
@@ -84,7 +93,7 @@ def test_clean_spares_copies_and_longer_names(connect):
     neighbour = indexed(connect(index=f"{connection.settings.index}-2"), train=["a"])
     copy = f"{index.name}-copy"
     connection.request("PUT", f"/{copy}", {"mappings": generations.live(connection).mapping()})
-    assert clean(connection, "job") == [index.name]
+    assert clean(connection, OWNER) == [index.name]
     assert names(connection) == {neighbour.name, copy}
     with pytest.raises(UserError, match="run `es-features index` first"):
         ClusterIndex(connection)

@@ -3,22 +3,23 @@
 The client's own API methods refuse OpenSearch and other major versions of Elasticsearch.
 """
 
-import os
-import ssl
+import re
 import threading
 import time
-from base64 import b64encode
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
+from itertools import accumulate
 from typing import Any, Self, TypeVar
 
 import elastic_transport as transport
 import orjson
 import tenacity
-from elasticsearch import Elasticsearch
 
-from es_features.cluster.client.failures import Transient, failure, incomplete, parse
+from es_features.cluster.client.access import authorization, open_transport, proxy_for
+from es_features.cluster.client.failures import TooLarge, Transient, failure, incomplete, parse
 from es_features.cluster.settings import ClusterSettings
 from es_features.errors import UserError
 from es_features.threads import ordered_map
@@ -27,16 +28,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 FIRST_CONTACT = 4.0  # seconds: a wrong address should not take long to show
-
-
-class _Bytes(transport.Serializer):
-    """Leaves bodies alone, so that large replies can be decoded in bulk."""
-
-    def loads(self, data: bytes) -> bytes:
-        return data
-
-    def dumps(self, data: bytes) -> bytes:
-        return data
+MAX_BYTES = 2**22  # of a request with many items, until the cluster refuses one as too large
 
 
 class Connection:
@@ -46,8 +38,10 @@ class Connection:
         if not settings.enabled:
             raise UserError("no cluster is set: set ES_URL, cluster.url or cluster.cloud_id")
         self.settings = settings
-        self._headers = {"accept": "application/json", **_authorization()}
-        self._transport = _transport(settings)
+        self.max_bytes = MAX_BYTES
+        self.searches = 0  # sent so far
+        self._headers = {"accept": "application/json", **authorization()}
+        self._transport = open_transport(settings)
         self._pool = ThreadPoolExecutor(settings.concurrency)
         self._reached = False
         self._closed = threading.Event()
@@ -63,17 +57,11 @@ class Connection:
         self._transport.close()
 
     def request(
-        self,
-        method: str,
-        path: str,
-        body: Any = None,
-        *,
-        allow: tuple[int, ...] = (),
-        slow: bool = False,
+        self, method: str, path: str, body: Any = None, *, allow: tuple[int, ...] = ()
     ) -> dict[str, Any]:
         """The reply to a request that is safe to repeat. An `allow`ed status gives `{}`."""
         data = None if body is None else orjson.dumps(body)
-        return self.retry(lambda: parse(self.send(method, path, data, allow=allow, slow=slow)))
+        return self.retry(lambda: parse(self.send(method, path, data, allow=allow)))
 
     def search(self, index: str, body: dict[str, Any]) -> dict[str, Any]:
         """The `hits` section of one complete search."""
@@ -111,10 +99,10 @@ class Connection:
                 retry_on_status=(),
             )
         except transport.TlsError as error:
-            if "CERTIFICATE_VERIFY_FAILED" in error.message:
+            if reason := re.search(r"certificate verify failed: (.*?)\.? \(_ssl", error.message):
                 raise UserError(
-                    "the cluster's certificate is not trusted, or is for another host: "
-                    "set cluster.ca_certs to its CA's file"
+                    f"the cluster's certificate was refused ({reason[1]}): check the host's name, "
+                    "and set cluster.ca_certs to its CA's file"
                 ) from None
             raise Transient("TLS failed") from None
         except transport.TransportError as error:
@@ -129,18 +117,35 @@ class Connection:
             details = parse(data).get("error")
         raise failure(meta.status, details)
 
-    def retry(self, attempt: Callable[[], R]) -> R:
-        """Repeat `attempt`, with growing pauses, for as long as its failure may still pass."""
+    def send_some(self, path: str, items: list[bytes], *, searches: bool) -> tuple[int, bytes]:
+        """One attempt with as many of the first items as fit: their number, and the reply."""
+        while True:
+            count = max(1, bisect_right(list(accumulate(map(len, items))), self.max_bytes))
+            body = b"".join(items[:count])
+            try:
+                return count, self.send("POST", path, body, queries=count * searches)
+            except TooLarge:
+                self.max_bytes = min(self.max_bytes, len(body) // 2)
+                if count == 1:
+                    raise
+
+    def retry(self, attempt: Callable[[], R], *, slow: bool = False) -> R:
+        """Repeat `attempt`, with growing pauses, for as long as its failure may still pass.
+
+        For a `slow` one only the pauses count, as it may wait long on work that is going well.
+        """
         try:
             return tenacity.Retrying(
                 retry=tenacity.retry_if_exception_type(Transient),
-                wait=tenacity.wait_random_exponential(0.1, max=10),
-                stop=self._give_up,
+                wait=tenacity.wait_random_exponential(0.1, max=1 if slow else 10),
+                stop=partial(self._give_up, slow),
                 sleep=self._sleep,
                 reraise=True,
             )(attempt)
         except Transient as error:
             where = self.settings.url or "cluster.cloud_id"
+            if any(map(proxy_for, self._transport.node_pool.all())):
+                where += ", through HTTPS_PROXY"
             if self._reached:
                 message = f"the cluster at {where} keeps failing ({error}): run again later"
             else:
@@ -152,8 +157,8 @@ class Connection:
         # Closing the connection ends the calls that are still backing off.
         return ordered_map(self._pool, function, items, 4 * self.settings.concurrency, finish=False)
 
-    def _give_up(self, state: tenacity.RetryCallState) -> bool:
-        elapsed = state.seconds_since_start or 0
+    def _give_up(self, slow: bool, state: tenacity.RetryCallState) -> bool:
+        elapsed = state.idle_for if slow else state.seconds_since_start or 0
         if state.attempt_number < len(self._transport.node_pool):
             return False
         if self._reached:
@@ -162,6 +167,7 @@ class Connection:
 
     def _wait_turn(self, queries: int) -> None:
         with self._lock:
+            self.searches += queries
             now = time.monotonic()
             turn = max(now, self._next_query)
             self._next_query = turn + queries / self.settings.queries_per_second
@@ -170,32 +176,3 @@ class Connection:
     def _sleep(self, seconds: float) -> None:
         if self._closed.wait(seconds):
             raise RuntimeError("the connection is closed")
-
-
-def _transport(settings: ClusterSettings) -> transport.Transport:
-    options: dict[str, Any] = {}
-    try:
-        if settings.ca_certs:
-            options["ssl_context"] = ssl.create_default_context(cafile=settings.ca_certs)
-        return Elasticsearch(
-            settings.url.split(",") if settings.url else None,
-            cloud_id=settings.cloud_id,
-            connections_per_node=settings.concurrency,
-            serializers={"application/json": _Bytes(), "application/x-ndjson": _Bytes()},
-            **options,
-        ).transport
-    except (ValueError, OSError) as error:
-        raise UserError(f"check cluster.url, cloud_id and ca_certs: {error}") from None
-
-
-def _authorization() -> dict[str, str]:
-    if key := os.environ.get("ES_API_KEY", "").strip():
-        if not (key.isascii() and key.isprintable()):  # the HTTP library's error would echo it
-            raise UserError("ES_API_KEY must be the key's encoded form, on one line")
-        return {"authorization": f"ApiKey {key}"}
-    user, password = os.environ.get("ES_USERNAME"), os.environ.get("ES_PASSWORD")
-    if user and password:
-        return {"authorization": f"Basic {b64encode(os.fsencode(f'{user}:{password}')).decode()}"}
-    if user or password:
-        raise UserError("set both ES_USERNAME and ES_PASSWORD, or neither")
-    return {}

@@ -20,6 +20,21 @@ class ScriptsForbidden(UserError):
         )
 
 
+class TooLarge(UserError):
+    def __init__(self) -> None:
+        super().__init__(
+            "the cluster, or a proxy before it, refuses even one document or search as too large "
+            "(HTTP 413): ask its operator to raise the limit"
+        )
+
+
+class WrongReply(UserError):
+    def __init__(self, index: str, what: str) -> None:
+        super().__init__(
+            f'index {index} returned {what}: run again, or set features.matcher = "scan"'
+        )
+
+
 def parse(body: bytes) -> dict[str, Any]:
     """A reply as a dictionary."""
     try:
@@ -55,6 +70,8 @@ def failure(status: int, error: Any) -> Exception:
         )
     if status == 403:
         return UserError(f"the cluster forbids this ({reason}): docs/cluster.md lists the roles")
+    if status == 413:
+        return TooLarge()
     if "cannot execute" in text and "scripts" in text:
         return ScriptsForbidden()
     if "index_not_found_exception" in text:

@@ -1,90 +1,89 @@
-"""How many times grams match at each gap, worked out from `span_near` scores.
+"""How many times grams match at each gap, worked out from `span_near` frequencies.
 
 Lucene's frequency at slop s is f_s = sum(c_k / (1 + k) for k <= s), where c_k counts the matches
-that skipped k tokens. The index's similarity returns f_s for each distinct lemma of the gram, so
-c_k = (f_k - f_(k-1)) * (1 + k).
-
-Up to slop 2, 6 * f_s is a whole number, and a boosted query returns boost * 6 * f_s. One search
-then gives every slop, as the digits of its score.
+that skipped k tokens. For most hits, only one set of counts gives the frequency at the widest
+slop and stays within what the gram's parents allow. The other hits are asked about again, from
+slop 0 up, until their counts are certain.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from es_features.arrays import Floats, Ints
-from es_features.cluster.matcher.msearch import fetch
-from es_features.cluster.published import queries
+from es_features.cluster.matcher.candidates import Candidates, Known, candidates, most_matches
+from es_features.cluster.matcher.frequencies import MAX_LISTED, Grams, frequencies
 from es_features.cluster.published.index import ClusterIndex
 
-PACKED_SLOP = 2
-BITS = 7  # per digit: three digits, times up to 8 distinct lemmas, fill a float32's 24 bits
-BOOSTS = [2 << BITS * slop for slop in range(PACKED_SLOP + 1)]  # above 1, to ask for rounding
-
-
-class Ask(NamedTuple):
-    """One gram to count."""
-
-    clauses: bytes
-    distinct: int  # lemmas
-    slop: int  # the widest wanted
-    only: bytes  # a filter, or nothing
-    size: int  # of the first page
+_UNIT = 60  # up to slop 4, 60 f is a whole number
+_TABLE = 3 * _UNIT  # the largest 60 f that is looked up
+_MOST = 15  # matches at one gap that so much can hold
+_EXACT = 16  # a larger f may have drifted by 1/120, as Lucene sums in float32
 
 
 class Counts(NamedTuple):
-    """One entry per gram and matching row, ordered so. Gaps past a gram's slop mean nothing."""
+    """One entry per gram and matching row, ordered so."""
 
-    ask: Ints
+    gram: Ints
     row: Ints
     by_gap: Floats  # entries x gaps
 
 
-def searches_needed(slop: Ints) -> Ints:
-    """Per gram, not counting further pages."""
-    return np.where(slop > PACKED_SLOP, slop + 1, 1)
+def count(
+    index: ClusterIndex, rows: range, grams: Grams, slops: Ints, known: Known, parents: Ints
+) -> Counts:
+    among = candidates(known, parents, MAX_LISTED)
+    gram, row, widest = frequencies(index, rows, grams, slops, among, whole=True)
+    most, slop = most_matches(known, parents, gram, row), slops[gram]
+    by_gap = np.zeros((len(row), slops.max(initial=0) + 1))
+    below = np.zeros(len(row))  # f at the widest slop whose counts are settled
+    unsure = np.arange(len(row))
+    for gap in range(by_gap.shape[1]):
+        last, unsure = unsure[slop[unsure] == gap], unsure[slop[unsure] > gap]
+        by_gap[last, gap] = np.rint((widest[last] - below[last]) * (1 + gap))
+
+        rest = np.rint(_UNIT * (widest[unsure] - below[unsure])).astype(np.int64)
+        rest[(rest < 0) | (rest > _TABLE) | (widest[unsure] > _EXACT)] = _TABLE + 1
+        table = _solutions(gap, by_gap.shape[1])
+        solution = table[slop[unsure], most[unsure].clip(max=_MOST), rest]
+        solved = solution[:, 0] >= 0
+        by_gap[unsure[solved], gap:] = solution[solved]
+        unsure = unsure[~solved]
+        if not len(unsure):
+            break
+        narrow = _ask_again(index, rows, grams, gap, gram[unsure], row[unsure], most[unsure])
+        by_gap[unsure, gap] = np.rint((narrow - below[unsure]) * (1 + gap))
+        below[unsure] = narrow
+    return Counts(gram, row, by_gap)
 
 
-def count(index: ClusterIndex, asks: list[Ask]) -> Counts:
-    slops = np.array([ask.slop for ask in asks], np.int64)
-    distinct = np.array([ask.distinct for ask in asks], np.float64)
-    gaps = np.arange(slops.max(initial=0) + 1)
-    packed = (slops > 0) & (slops <= PACKED_SLOP)
-
-    first = [
-        _packed(ask) if pack else _plain(ask, ask.slop)
-        for ask, pack in zip(asks, packed.tolist(), strict=True)
-    ]
-    owner, row, score = fetch(index, first, [ask.size for ask in asks])
-    value = score / distinct[owner]
-    digits = np.rint(value / BOOSTS[0]).astype(np.int64)
-    frequency = (digits[:, None] >> BITS * gaps & (1 << BITS) - 1) / 6
-    plain = np.flatnonzero(~packed[owner])
-    frequency[plain, slops[owner[plain]]] = value[plain]
-
-    # The top digit is the largest, so if any digit has carried, the top one has overflowed.
-    overflowed = packed[owner] & (digits >> BITS * (slops[owner] + 1) > 0)
-    again = [(i, slop) for i in np.unique(owner[overflowed]) for slop in range(slops[i] + 1)]
-    again += [(i, slop) for i in np.flatnonzero(slops > PACKED_SLOP) for slop in range(slops[i])]
-    if again:
-        gram, slop = np.array(again).T
-        starts = np.searchsorted(owner, np.arange(len(asks) + 1))
-        for i, k in again:
-            frequency[starts[i] : starts[i + 1], k] = 0
-        sizes = (np.diff(starts)[gram] + 1).tolist()
-        hits = fetch(index, [_plain(asks[i], k) for i, k in again], sizes)
-        gram, slop = gram[hits.query], slop[hits.query]
-        # A narrower slop hits no new rows. If a reply says otherwise, the checks will see it.
-        entry = np.searchsorted(owner << 32 | row, gram << 32 | hits.row).clip(max=len(row) - 1)
-        frequency[entry, slop] = hits.score / distinct[gram]
-    return Counts(owner, row, np.rint(np.diff(frequency, prepend=0) * (1 + gaps)))
+def _ask_again(
+    index: ClusterIndex, rows: range, grams: Grams, slop: int, gram: Ints, row: Ints, most: Ints
+) -> Floats:
+    """The frequencies of some hits at a narrower slop."""
+    again, sizes = np.unique(gram, return_counts=True)
+    starts = np.append(0, np.cumsum(sizes))
+    among = Candidates(starts, row.astype(np.int32), most, sizes <= MAX_LISTED)
+    slops = np.full(len(again), slop)
+    hits = frequencies(index, rows, grams.take(again), slops, among, whole=False)
+    found, wanted = np.append(again[hits.gram] << 32 | hits.row, 2**62), gram << 32 | row
+    place = np.searchsorted(found, wanted)
+    return np.where(found[place] == wanted, np.append(hits.value, 0)[place], 0)
 
 
-def _plain(ask: Ask, slop: int) -> bytes:
-    return queries.scored(queries.span_near(ask.clauses, slop), b"", ask.only)
-
-
-def _packed(ask: Ask) -> bytes:
-    # Only the widest slop is required, so the others run on its hits alone.
-    *narrow, wide = [queries.span_near(ask.clauses, k, BOOSTS[k]) for k in range(ask.slop + 1)]
-    return queries.scored(wide, b",".join(narrow), ask.only)
+@cache
+def _solutions(first: int, gaps: int) -> Ints:
+    """The counts from gap `first` on, by slop, bound and 60 f. -1 unless exactly one set fits."""
+    table = np.full((gaps, _MOST + 1, _TABLE + 2, gaps - first), -1, np.int8)
+    weights = _UNIT // np.arange(first + 1, gaps + 1)
+    counts = np.indices((_TABLE // weights + 1).tolist()).reshape(len(weights), -1).T
+    counts = counts[counts @ weights <= _TABLE]
+    for slop in range(first, gaps):
+        within = counts[~counts[:, slop - first + 1 :].any(axis=1)]
+        for most in range(_MOST + 1):
+            allowed = within[within.max(axis=1) <= most]
+            sums = allowed @ weights
+            unique = np.bincount(sums)[sums] == 1
+            table[slop, most, sums[unique]] = allowed[unique]
+    return table

@@ -37,7 +37,7 @@ class Hits(NamedTuple):
     score: Floats
 
 
-def request_size(index: ClusterIndex) -> int:
+def _request_size(index: ClusterIndex) -> int:
     """Searches per request: no more than a second's worth, so that load comes evenly."""
     return int(max(1, min(MAX_SEARCHES, index.connection.settings.queries_per_second)))
 
@@ -57,9 +57,10 @@ def _advance(
     index: ClusterIndex, asked: list[bytes], todo: dict[int, tuple[int, int]], pages: list[Hits]
 ) -> None:
     """Move pages from `todo` (query: size, last row) to `pages`. Failed ones stay to be retried."""
-    batch = list(todo)[: request_size(index)]
-    body = b"".join([b"%b%b\n" % (_HEADER, queries.search(asked[i], *todo[i])) for i in batch])
-    reply = index.connection.send("POST", f"/{index.name}/{_PATH}", body, queries=len(batch))
+    batch = list(todo)[: _request_size(index)]
+    items = [b"%b%b\n" % (_HEADER, queries.search(asked[i], *todo[i])) for i in batch]
+    sent, reply = index.connection.send_some(f"/{index.name}/{_PATH}", items, searches=True)
+    batch = batch[:sent]
     good, counts, pairs = _decode(reply, len(batch))
     ends = np.cumsum(counts)
     for i, ok, count, end in zip(batch, good.tolist(), counts.tolist(), ends.tolist(), strict=True):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from es_features.arrays import Ints
+from es_features.cluster.matcher.frequencies import Grams
 from es_features.cluster.published import queries
 from es_features.skipgrams.vocabulary import Vocabulary
 
@@ -18,32 +19,52 @@ class Plan:
         self.n = vocabulary.n[self.grams]
         self.slop = vocabulary.slop[widest].astype(np.int64)
         self.share = vocabulary.df[widest] / max(vocabulary.n_documents, 1)
+        self.spans = vocabulary.n[vocabulary.gram] + vocabulary.slop + np.uint8(1)  # per column
         self._clauses = [queries.clause(lemma) for lemma in vocabulary.lemmas]
-        # Where a gram matches, so do its prefix and its suffix, at the same slop.
-        parents = vocabulary.parent, _suffixes(vocabulary)
-        self.parents = np.stack([self._covering(grams[self.grams]) for grams in parents], axis=1)
+        self._lemma_share = np.ones(len(vocabulary.lemmas))
+        self._lemma_share[vocabulary.token[self.grams[self.n == 1]]] = self.share[self.n == 1]
+        # Where a gram matches, so do its prefixes and its suffixes, at the same slop.
+        shorter = vocabulary.parent, _suffixes(vocabulary)
+        self.parents = np.stack([self._covering(grams) for grams in shorter], axis=1)
 
     def __len__(self) -> int:
         return len(self.grams)
 
-    def clauses(self, entries: Ints) -> list[tuple[bytes, int]]:
-        """For entries of equal n: the `span_near` clauses, and the number of distinct lemmas."""
-        grams, lemmas = self.grams[entries], []
-        for _ in range(self.n[entries].max(initial=0)):
-            lemmas.append(self.vocabulary.token[grams].tolist())
-            grams = self.vocabulary.parent[grams]
-        return [
-            (b",".join([self._clauses[i] for i in gram]), len(set(gram)))
-            for gram in zip(*lemmas[::-1], strict=True)
-        ]
+    def columns_of(self, entries: Ints) -> tuple[Ints, Ints]:
+        """The entries' columns, and for each its place in `entries`."""
+        sizes = self.columns[entries + 1] - self.columns[entries]
+        owner = np.repeat(np.arange(len(entries)), sizes)
+        return np.arange(len(owner)) + (self.columns[entries + 1] - sizes.cumsum())[owner], owner
 
-    def _covering(self, grams: Ints) -> Ints:
-        """The narrowest column of each gram that allows the entry's slop, or -1."""
-        gram = np.append(self.vocabulary.gram, -2).astype(np.int64)
-        keys = gram[:-1] << 8 | self.vocabulary.slop
-        column = np.searchsorted(keys, grams.astype(np.int64) << 8 | self.slop)
-        # A pair's parents are single lemmas, which its own query already intersects.
-        return np.where((gram[column] == grams) & (self.n > 2), column, -1)
+    def describe(self, entries: Ints, n_rows: int) -> Grams:
+        """Entries of equal n, as the queries over `n_rows` rows need them."""
+        grams, backwards = self.grams[entries], []
+        for _ in range(self.n[entries[0]]):
+            backwards.append(self.vocabulary.token[grams])
+            grams = self.vocabulary.parent[grams]
+        lemmas = np.column_stack(backwards[::-1])
+        return Grams(
+            clauses=[b",".join([self._clauses[i] for i in gram]) for gram in lemmas.tolist()],
+            distinct=1 + np.count_nonzero(np.diff(np.sort(lemmas)), axis=1),
+            rarest=self._lemma_share[lemmas].min(axis=1) * n_rows,
+            expected=self.share[entries] * n_rows,
+        )
+
+    def _covering(self, shorter: Ints) -> Ints:
+        """Per entry, the first column along the chain of `shorter` grams that allows its slop."""
+        vocabulary, found = self.vocabulary, np.full(len(self), -1)
+        gram = np.append(vocabulary.gram, -2).astype(np.int64)
+        keys = gram[:-1] << 8 | vocabulary.slop
+        todo, grams = np.arange(len(self)), self.grams
+        while len(todo):
+            grams = shorter[grams].astype(np.int64)
+            todo, grams = todo[grams >= 0], grams[grams >= 0]
+            slop = self.slop[todo] * (vocabulary.n[grams] > 1)  # one lemma has no gaps
+            column = np.searchsorted(keys, grams << 8 | slop)
+            covered = gram[column] == grams
+            found[todo[covered]] = column[covered]
+            todo, grams = todo[~covered], grams[~covered]
+        return found
 
 
 def _suffixes(vocabulary: Vocabulary) -> Ints:

@@ -1,30 +1,23 @@
 """The `span_near` matcher: the cluster finds every match, and only hits travel."""
 
 import shutil
-import time
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import timedelta
 from pathlib import Path
 
-import numpy as np
 import orjson
 import xxhash
 
 from es_features.arrays import Ints
 from es_features.cluster.client.failures import ScriptsForbidden
-from es_features.cluster.matcher.counts import count, searches_needed
 from es_features.cluster.matcher.plan import Plan
 from es_features.cluster.matcher.spool import Spool
 from es_features.cluster.matcher.window import Window
 from es_features.cluster.published.index import ClusterIndex
 from es_features.matrix import Rows
 from es_features.progress import progress
-from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.vocabulary import ARRAYS, Vocabulary
 
 WINDOW = 1_000_000  # rows matched together, which bounds the hits of one query
-SAMPLE = 200  # grams, and documents, behind an estimate
 
 
 def match(
@@ -41,7 +34,7 @@ def match(
     """
     if not index.scripted:
         raise ScriptsForbidden
-    windows = _windows(index, splits)
+    windows = windows_of(index, splits)
     _claim(checkpoint, _fingerprint(index, vocabulary, windows))
     plan, train = Plan(vocabulary), index.span("train")
     spools = {rows: Spool(checkpoint / str(rows.start), plan.columns) for rows in windows}
@@ -65,54 +58,7 @@ def match(
     return {split: blocks(index.span(split)) for split in splits}
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """What matching the training and test rows would take."""
-
-    queries: int
-    span_near_seconds: float | None  # None where the cluster forbids it
-    scan_seconds: float
-
-    def lines(self) -> list[str]:
-        def about(seconds: float) -> str:
-            return f"roughly {timedelta(seconds=max(1, round(seconds)))}"
-
-        seconds = self.span_near_seconds
-        cost = "but the cluster forbids its script" if seconds is None else about(seconds)
-        return [f"span_near: {self.queries:,} queries, {cost}", f"scan: {about(self.scan_seconds)}"]
-
-
-def estimate(index: ClusterIndex, vocabulary: Vocabulary) -> Estimate:
-    """Time a small sample. It lacks a real run's filters and warm server, so it errs high."""
-    plan, windows = Plan(vocabulary), _windows(index, ["train", "test"])
-    queries = int(searches_needed(plan.slop).sum()) * len(windows)
-    if not queries:
-        return Estimate(0, 0, 0)
-    size = sum(map(len, windows))
-    rows, scanner = np.array(windows[0][: 10 * SAMPLE]), Scanner(vocabulary)
-
-    def scanning(rows: Ints) -> float:
-        start = time.perf_counter()
-        scanner.rows(index.documents(rows))
-        return time.perf_counter() - start
-
-    setup = scanning(rows[:1])  # loads the compiled code, and builds the scanner's table
-    scan_seconds = setup + scanning(rows) * size / len(rows)
-    if not index.scripted:
-        return Estimate(queries, None, scan_seconds)
-
-    window = Window(index, plan, windows[0], None)
-    entries = np.arange(0, len(plan), -(-len(plan) // SAMPLE))
-    asks = [ask for n in np.unique(plan.n) for ask in window.asks(entries[plan.n[entries] == n])]
-    start = time.perf_counter()
-    count(index, asks)
-    work = (time.perf_counter() - start) * len(plan) / len(asks) * size / len(windows[0])
-    settings = index.connection.settings
-    seconds = max(work / settings.concurrency, queries / settings.queries_per_second)
-    return Estimate(queries, seconds, scan_seconds)
-
-
-def _windows(index: ClusterIndex, splits: list[str]) -> list[range]:
+def windows_of(index: ClusterIndex, splits: list[str]) -> list[range]:
     """Runs of rows that cover the splits. Neighbouring splits share their queries."""
     runs: list[range] = []
     for span in sorted(filter(None, map(index.span, set(splits))), key=lambda span: span.start):

@@ -1,5 +1,6 @@
 """Generations: the indices that we create, each written once and put live by an alias."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import BaseModel
@@ -8,6 +9,7 @@ from es_features.cluster.client.connection import Connection
 from es_features.errors import UserError
 
 FORMAT = 1
+STAMP = "%Y%m%d-%H%M%S"  # a generation is named <alias>-<UTC time>-<random>
 MARK = "es_features"  # our key in a mapping's `_meta`
 
 
@@ -19,8 +21,15 @@ class Generation(BaseModel):
     alias: str
     splits: dict[str, tuple[int, int]]  # the rows of each, from the first to past the last
     scripted: bool  # whether it has the similarity that span_near needs
+    weighted: bool = False  # whether its documents have weights
     changed: float  # when it was created or, later, retired
+    owner: str = "its owner is not recorded"  # for people; meta["job"] is the owner's id
     meta: dict[str, Any]  # the caller's
+
+    @property
+    def created(self) -> datetime:
+        stamp = self.name.removeprefix(f"{self.alias}-").rpartition("-")[0]
+        return datetime.strptime(stamp, STAMP).replace(tzinfo=UTC)
 
     def mapping(self) -> dict[str, Any]:
         return {"_meta": {MARK: self.model_dump()}}
@@ -52,3 +61,18 @@ def live(connection: Connection) -> Generation | None:
     if len(found) > 1 or found[0] is None:
         raise UserError(f"{alias} was not created by es-features: choose another cluster.index")
     return found[0]
+
+
+def update(connection: Connection, generation: Generation) -> None:
+    connection.request("PUT", f"/{generation.name}/_mapping", generation.mapping())
+
+
+def delete(connection: Connection, name: str) -> None:
+    connection.request("DELETE", f"/{name}", allow=(404,))
+
+
+def size(connection: Connection, name: str) -> int | None:
+    """Bytes on disk, replicas included, unless the cluster does not tell."""
+    stats = connection.request("GET", f"/{name}/_stats/store", allow=(400, 403, 404, 410))
+    found: int | None = stats.get("_all", {}).get("total", {}).get("store", {}).get("size_in_bytes")
+    return found

@@ -35,6 +35,7 @@ class ClusterIndex:
                 "run `es-features index` first, or check cluster.index"
             )
         self.connection = connection
+        self.generation = generation
         self.name = generation.name
         self.meta = generation.meta
         self.scripted = generation.scripted
@@ -50,9 +51,10 @@ class ClusterIndex:
         return len(self.span(split))
 
     def rows(self) -> pl.DataFrame:
-        pages = self._read(self.all_rows, {"_source": ROWS.names()}, queries.PAGE)
-        frames = (pl.DataFrame([hit["_source"] for hit in hits], ROWS) for hits in pages)
-        return pl.concat([ROWS.to_frame(), *frames])
+        schema = pl.Schema(ROWS | ({"weight": pl.Float64()} if self.generation.weighted else {}))
+        pages = self._read(self.all_rows, {"_source": schema.names()}, queries.PAGE)
+        frames = (pl.DataFrame([hit["_source"] for hit in hits], schema) for hits in pages)
+        return pl.concat([schema.to_frame(), *frames])
 
     def ids(self) -> Iterator[str]:
         pages = self._read(self.all_rows, {"_source": ["id"]}, queries.PAGE)
@@ -65,7 +67,10 @@ class ClusterIndex:
         return np.fromiter((hit["sort"][1] for hits in pages for hit in hits), np.int32)
 
     def tokens(self, split: str) -> Tokens:
-        """A whole split, memory-mapped."""
+        return self.read_tokens(self.span(split))
+
+    def read_tokens(self, rows: range) -> Tokens:
+        """The lemmas of a run of rows, memory-mapped."""
         numbering = Numbering()
         lengths: list[Ints] = []
 
@@ -73,11 +78,11 @@ class ClusterIndex:
             lengths.append(batch.lengths)
             return numbering.renumber(batch)
 
-        flat = spilled(map(ids, self.batches(split)), np.int32)
+        flat = spilled(map(ids, map(self._tokens, self._texts(rows))), np.int32)
         return Tokens(flat, np.cumsum(np.concatenate([[0], *lengths])), numbering.lemmas)
 
     def batches(self, split: str) -> Iterator[Tokens]:
-        return map(self._tokens, self._texts(split))
+        return map(self._tokens, self._texts(self.span(split)))
 
     def documents(self, rows: Ints) -> Tokens:
         """The lemmas of a few rows, given in ascending order."""
@@ -99,9 +104,9 @@ class ClusterIndex:
     def _tokens(self, hits: Hits) -> Tokens:
         return self._splitter.analyze([hit["_source"]["lemmas"] for hit in hits])
 
-    def _texts(self, split: str) -> Iterator[Hits]:
-        with progress("Reading lemmas", self.size(split)) as bar:
-            for hits in self._read(self.span(split), {"_source": ["lemmas"]}, TEXTS_PER_PAGE):
+    def _texts(self, rows: range) -> Iterator[Hits]:
+        with progress("Reading lemmas", len(rows)) as bar:
+            for hits in self._read(rows, {"_source": ["lemmas"]}, TEXTS_PER_PAGE):
                 bar.update(len(hits))
                 yield hits
 

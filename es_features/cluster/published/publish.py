@@ -1,4 +1,4 @@
-"""Writing a new generation, putting it live, and removing old ones."""
+"""Writing a new generation, putting it live, and removing expired ones."""
 
 import secrets
 import time
@@ -18,6 +18,7 @@ from es_features.cluster.client.connection import Connection
 from es_features.cluster.client.failures import ScriptsForbidden, Transient, failure, parse
 from es_features.cluster.published import generations
 from es_features.cluster.published.generations import Generation
+from es_features.cluster.published.ownership import Owner, owned, replaceable
 from es_features.errors import UserError
 from es_features.progress import progress
 
@@ -25,26 +26,36 @@ GRACE = 24 * 3600  # seconds for which a retired generation outlives later publi
 BULK_TOKENS = 200_000  # about a megabyte
 # Documents go in through a passing alias. Sent to a deleted index by name, they would recreate it.
 LOADING = "-loading"
+OPTIONAL = {"max_result_window", "queries.cache.enabled"}  # Elastic Serverless refuses these
 
 
 def publish(
-    connection: Connection, rows: pl.DataFrame, tokens: Tokens, meta: dict[str, Any]
+    connection: Connection, rows: pl.DataFrame, tokens: Tokens, meta: dict[str, Any], owner: Owner
 ) -> bool:
     """Index the documents and put them live. Returns False if they already were."""
-    alias = connection.settings.index
-    current = _replaceable(connection, meta["job"])
-    if current and current.meta["key"] == meta["key"]:
+    alias, meta = connection.settings.index, meta | {"job": owner.id}
+    current = replaceable(connection, owner)
+    live = current.name if current else None
+    fresh = bool(current and current.meta["key"] == meta["key"])
+    for old in owned(connection, owner):
+        # Signing again covers a folder that has moved, and an index that is taken over.
+        signed = meta if fresh and old.name == live else old.meta | {"job": owner.id}
+        if not fresh and old.name != live and time.time() - old.changed > GRACE:
+            generations.delete(connection, old.name)
+        elif (old.meta, old.owner) != (signed, owner.name):
+            old.meta, old.owner = signed, owner.name
+            generations.update(connection, old)
+    if fresh:
         return False
-    for old in _owned(connection, meta["job"]):
-        if old != current and time.time() - old.changed > GRACE:
-            _delete(connection, old.name)
 
     splits = rows["split"].rle().struct.unnest()
     new = Generation(
-        name=f"{alias}-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}",
+        name=f"{alias}-{time.strftime(generations.STAMP, time.gmtime())}-{secrets.token_hex(4)}",
         alias=alias,
         splits=dict(zip(splits["value"], pairwise([0, *splits["len"].cum_sum()]), strict=True)),
         scripted=True,
+        weighted="weight" in rows,
+        owner=owner.name,
         changed=time.time(),
         meta=meta,
     )
@@ -52,38 +63,13 @@ def publish(
         _create(connection, new)
         _load(connection, new.name, rows, tokens)
         _seal(connection, new.name, len(rows))
-        current = _replaceable(connection, meta["job"])  # loading may have taken long
+        current = replaceable(connection, owner)  # loading may have taken long
     except BaseException:
         with suppress(Transient, UserError):  # once only: what is left expires by itself
             connection.send("DELETE", f"/{new.name}", None)
         raise
     _swap(connection, current, new)
     return True
-
-
-def clean(connection: Connection, job: str) -> list[str]:
-    """Delete every generation of this job, the live one included. Returns their names."""
-    names = sorted(generation.name for generation in _owned(connection, job))
-    for name in names:
-        _delete(connection, name)
-    return names
-
-
-def _replaceable(connection: Connection, job: str) -> Generation | None:
-    current, alias = generations.live(connection), connection.settings.index
-    if current and (current.alias, current.meta["job"]) != (alias, job):
-        raise UserError(f"{alias} belongs to another job: choose another cluster.index")
-    return current
-
-
-def _owned(connection: Connection, job: str) -> list[Generation]:
-    alias = connection.settings.index
-    found = generations.find(connection, f"{alias}-*").values()
-    return [each for each in found if each and (each.alias, each.meta["job"]) == (alias, job)]
-
-
-def _delete(connection: Connection, name: str) -> None:
-    connection.request("DELETE", f"/{name}", allow=(404,))
 
 
 def _template(name: str) -> Any:
@@ -101,25 +87,39 @@ def _create(connection: Connection, new: Generation) -> None:
 
     def attempt() -> None:
         body["mappings"] |= new.mapping()
-        if generations.find(connection, new.name):  # a lost reply hid a success
-            return
-        reply = parse(connection.send("PUT", f"/{new.name}?timeout=10s", orjson.dumps(body)))
-        if not reply.get("shards_acknowledged"):
-            raise UserError("no node took the new index: the cluster may be out of disk space")
+        if not generations.find(connection, new.name):  # or else a lost reply hid a success
+            parse(connection.send("PUT", f"/{new.name}?timeout=10s", orjson.dumps(body)))
 
-    try:
-        connection.retry(attempt)
-    except ScriptsForbidden:  # the index still serves the scan matcher
-        new.scripted = False
-        del body["settings"]["similarity"], body["mappings"]["properties"]["lemmas"]["similarity"]
-        connection.retry(attempt)
+    while True:
+        try:
+            connection.retry(attempt)
+            break
+        except UserError as error:
+            if isinstance(error, ScriptsForbidden) and new.scripted:
+                new.scripted = False  # the index still serves the scan matcher
+                del body["settings"]["similarity"]
+                del body["mappings"]["properties"]["lemmas"]["similarity"]
+            elif refused := [
+                key for key in OPTIONAL & body["settings"].keys() if key in str(error)
+            ]:
+                for key in refused:
+                    del body["settings"][key]
+            else:
+                raise
     # Elasticsearch does not know these settings, and answers 400.
     connection.request("PUT", f"/{new.name}/_settings", _template("opensearch"), allow=(400,))
+    try:  # a busy cluster answers before the shards have started; a search waits for them all
+        connection.search(new.name, {"size": 0})
+    except UserError as error:
+        raise UserError(
+            f"the new index's shards did not start, perhaps for lack of disk space: {error}"
+        ) from None
 
 
 def _load(connection: Connection, name: str, rows: pl.DataFrame, tokens: Tokens) -> None:
     lemmas = pl.Series(tokens.lemmas, dtype=pl.String)
-    rows = rows.select("id", "split", "label", "group", "length").with_row_index("row")
+    fields = pl.col("id", "split", "label", "group", "length"), pl.col("^weight$")
+    rows = rows.select(*fields).with_row_index("row")
 
     def bulk(bounds: tuple[int, int]) -> int:
         start, stop = bounds
@@ -132,7 +132,8 @@ def _load(connection: Connection, name: str, rows: pl.DataFrame, tokens: Tokens)
                 rows[start:stop].to_dicts(), pairwise(part.offsets.tolist()), strict=True
             )
         ]
-        connection.retry(partial(_send_bulk, connection, name, items))
+        while items:
+            connection.retry(partial(_send_bulk, connection, name, items))
         return stop - start
 
     weights = tokens.offsets + 30 * np.arange(len(rows) + 1)  # a row's other fields weigh too
@@ -142,16 +143,14 @@ def _load(connection: Connection, name: str, rows: pl.DataFrame, tokens: Tokens)
 
 
 def _send_bulk(connection: Connection, name: str, items: list[bytes]) -> None:
-    """Send `items`, and leave in the list those to send again. Fixed ids make that safe."""
+    """Send some `items`, and leave in the list those still to send. Fixed ids allow repeats."""
     path = f"/{name}{LOADING}/_bulk?require_alias=true&filter_path=items.*.status,items.*.error"
-    results = [
-        item["index"]
-        for item in parse(connection.send("POST", path, b"".join(items))).get("items", [])
-    ]
-    if len(results) != len(items):
+    sent, reply = connection.send_some(path, items, searches=False)
+    results = [item["index"] for item in parse(reply).get("items", [])]
+    if len(results) != sent:
         raise Transient("a reply was cut short")
     failed = [i for i, result in enumerate(results) if result["status"] >= 300]
-    items[:] = [items[i] for i in failed]
+    items[:sent] = [items[i] for i in failed]
     if failed:
         raise failure(results[failed[0]]["status"], results[failed[0]].get("error"))
 
@@ -164,12 +163,13 @@ def _seal(connection: Connection, name: str, size: int) -> None:
     """
 
     def on_every_shard(action: str) -> None:
-        reply = parse(connection.send("POST", f"/{name}/{action}", None, slow=True))
-        if reply["_shards"]["failed"]:
+        reply = parse(connection.send("POST", f"/{name}/{action}", None, allow=(410,), slow=True))
+        if reply and reply["_shards"]["failed"]:  # Serverless has no force merge, and answers 410
             raise Transient(f"{action} failed on some shards")
 
+    # A merge goes on when its request is dropped, and the next request waits for it.
     for action in ("_refresh", "_forcemerge?max_num_segments=1", "_refresh"):
-        connection.retry(partial(on_every_shard, action))
+        connection.retry(partial(on_every_shard, action), slow=True)
     connection.request("PUT", f"/{name}/_settings", {"index.blocks.write": True})
     count = connection.search(name, {"size": 0, "track_total_hits": True})["total"]["value"]
     if count != size:
@@ -184,7 +184,7 @@ def _swap(connection: Connection, old: Generation | None, new: Generation) -> No
     ]
     if old:
         old.changed = time.time()
-        connection.request("PUT", f"/{old.name}/_mapping", old.mapping())
+        generations.update(connection, old)
         actions.append({"remove": {"index": old.name, "alias": new.alias}})
     connection.request("POST", "/_aliases", {"actions": actions}, allow=(400, 404, 500))
     if new.name not in generations.find(connection, new.alias):

@@ -12,8 +12,8 @@ def clause(lemma: str) -> bytes:
     return orjson.dumps({"span_term": {"lemmas": lemma}})
 
 
-def span_near(clauses: bytes, slop: int, boost: int = 1) -> bytes:
-    return b'{"span_near":{"clauses":[%b],"slop":%d,"in_order":true,"boost":%d}}' % (
+def span_near(clauses: bytes, slop: int, boost: float = 1) -> bytes:
+    return b'{"span_near":{"clauses":[%b],"slop":%d,"in_order":true,"boost":%r}}' % (
         clauses,
         slop,
         boost,
@@ -30,9 +30,14 @@ def among(rows: Ints) -> bytes:
     return b'{"ids":{"values":%b}}' % numbers
 
 
-def scored(must: bytes, should: bytes, only: bytes) -> bytes:
-    """The hits of `must` that pass the filter `only`, scored as `must` plus `should`."""
-    return b'{"bool":{"must":%b,"should":[%b],"filter":[%b]}}' % (must, should, only)
+def filtered(query: bytes, only: bytes) -> bytes:
+    """The hits of `query` that pass the filter `only`, with their scores."""
+    return b'{"bool":{"must":%b,"filter":%b}}' % (query, only)
+
+
+def summed(parts: list[bytes]) -> bytes:
+    """The hits of any part, scored as the sum of the parts."""
+    return b'{"bool":{"should":[%b]}}' % b",".join(parts)
 
 
 def search(query: bytes, size: int, after: int = -1) -> bytes:

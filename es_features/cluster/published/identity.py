@@ -1,0 +1,48 @@
+"""What tells a job from others on a shared cluster: a random id, kept in its output folder."""
+
+import getpass
+import json
+import secrets
+import socket
+from pathlib import Path
+
+from es_features.cluster.published.ownership import Owner
+from es_features.errors import UserError
+from es_features.store import folder
+
+FILE = ".es-features-job.json"
+
+
+class Identity:
+    """It moves with the folder. A job that has published nothing has a passing one."""
+
+    def __init__(self, out: Path) -> None:
+        self._path = out / FILE
+        try:
+            saved = json.loads(self._path.read_bytes())
+            id_, self.aliases = str(saved["id"]), list(map(str, saved["aliases"]))
+        except FileNotFoundError:
+            id_, self.aliases = secrets.token_hex(16), []
+        except (ValueError, KeyError, TypeError):
+            raise UserError(
+                f"{self._path} is damaged. Delete it, and set cluster.take_over=true once."
+            ) from None
+        user, place = _user(), str(out.resolve())
+        name = f"{user}@{socket.gethostname()}:{place}".encode(errors="replace").decode()
+        # Release 0.1.0 knew a job by user and path, which colleagues may share. Whoever really
+        # published from here also has the local index.
+        former_id = folder.digest(user, place) if folder.exists(out / "index") else None
+        self.owner = Owner(id_, name, former_id)
+
+    def save(self, alias: str) -> None:
+        """Called before publishing, so that even a killed run's index has an owner."""
+        self.aliases = sorted({*self.aliases, alias})
+        with folder.writing_file(self._path) as file:
+            file.write(json.dumps({"id": self.owner.id, "aliases": self.aliases}).encode())
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container may run under a number that has no name
+        return "unknown"

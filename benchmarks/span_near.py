@@ -1,6 +1,6 @@
 """Bulk span_near against one search per column, on IMDB at n=5 and slop 2.
 
-    python -m benchmarks.span_near DATA URL [--full]
+    python -m benchmarks.span_near DATA URL [--reviews N] [--connections 2 --rate 1000]
 
 DATA holds imdb/train.parquet and imdb/test.parquet. The index is kept for the next run.
 """
@@ -10,20 +10,22 @@ import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import orjson
 import polars as pl
 import xxhash
-from scipy.sparse import vstack
 
 from es_features.analysis.analyzer import Analyzer
 from es_features.analysis.settings import AnalysisSettings
 from es_features.cluster.client.connection import Connection
+from es_features.cluster.matcher.estimate import estimate
 from es_features.cluster.matcher.span_near import match
 from es_features.cluster.published import queries
 from es_features.cluster.published.index import ClusterIndex
+from es_features.cluster.published.ownership import Owner
 from es_features.cluster.published.publish import publish
 from es_features.cluster.settings import ClusterSettings
 from es_features.skipgrams.mining import mine
@@ -37,24 +39,27 @@ class Cost:
     seconds: float = 0
     client: float = 0
     server: float = 0
+    searches: int = 0
 
     def __str__(self):
         return (
-            f"{self.seconds:.1f} s; CPU: client {self.client:.1f} s, server {self.server:.1f} s "
-            f"(client/server {self.client / self.server:.2f})"
+            f"{self.seconds:.1f} s; CPU: client {self.client:.1f} s, server {self.server:.1f} s; "
+            f"{self.searches:,} searches"
         )
 
 
 @contextmanager
 def measured(connection):
-    def clocks():
+    def server_seconds():
+        time.sleep(1.1)  # a node keeps its figures for a second
         nodes = connection.request("GET", "/_nodes/stats/process")["nodes"].values()
-        server = sum(node["process"]["cpu"]["total_in_millis"] for node in nodes) / 1000
-        return np.array([time.perf_counter(), time.process_time(), server])
+        return sum(node["process"]["cpu"]["total_in_millis"] for node in nodes) / 1000
 
-    cost, start = Cost(), clocks()
+    cost, server, searches = Cost(), server_seconds(), connection.searches
+    start, client = time.perf_counter(), time.process_time()
     yield cost
-    cost.seconds, cost.client, cost.server = clocks() - start
+    cost.seconds, cost.client = time.perf_counter() - start, time.process_time() - client
+    cost.server, cost.searches = server_seconds() - server, connection.searches - searches
 
 
 def index_imdb(connection, data, limit):
@@ -70,26 +75,20 @@ def index_imdb(connection, data, limit):
         pl.col("id").cast(pl.String), "split", label=None, group=None, length=tokens.lengths
     )
     key = xxhash.xxh3_64_hexdigest(tokens.ids.tobytes() + orjson.dumps(tokens.lemmas))
-    publish(connection, rows, tokens, {"key": key, "analysis": {}, "job": "benchmark"})
-    return ClusterIndex(connection), tokens
+    publish(connection, rows, tokens, {"key": key, "analysis": {}}, Owner("benchmark", "benchmark"))
 
 
-def sample(vocabulary, share, seed):
-    """Columns drawn with equal chance: some single lemmas, some pairs, and all that extends those.
-
-    Most suffixes are then missing, so the bulk matcher has fewer filters than in a full run.
-    """
-    chosen = np.random.default_rng(seed).random(len(vocabulary.n)) < share
-    for n in range(3, vocabulary.max_n + 1):
-        level = vocabulary.n == n
-        chosen[level] = chosen[vocabulary.parent[level]]
-    return vocabulary.select(np.flatnonzero(chosen[vocabulary.gram]))
-
-
-def bulk(index, vocabulary):
-    with tempfile.TemporaryDirectory() as folder:
-        blocks = match(index, vocabulary, SPLITS, Path(folder), train_df=vocabulary.df)
-        return vstack([block.csr() for split in SPLITS for block in blocks[split]], "csr")
+def largest_difference(blocks, scanner, tokens):
+    """From the scan, which must have the same non-zeros."""
+    start, largest = 0, 0.0
+    for block in chain.from_iterable(blocks.values()):
+        expected = scanner.rows(tokens.rows(start, start + len(block)))
+        assert np.array_equal(block.indptr, expected.indptr)
+        assert np.array_equal(block.indices, expected.indices)
+        largest = max(largest, np.abs(block.data - expected.data).max())
+        start += len(block)
+    assert start == len(tokens)
+    return largest
 
 
 def one_search_per_column(index, vocabulary):
@@ -115,50 +114,55 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("url")
-    parser.add_argument("--full", action="store_true", help="match every column in bulk")
-    parser.add_argument("--columns", type=int, default=30_000, help="roughly how many to sample")
-    parser.add_argument("--connections", type=int, default=4)
     parser.add_argument("--reviews", type=int, help="use only so many of each split")
+    parser.add_argument(
+        "--reuse", action="store_true", help="use the index as the last run left it"
+    )
+    parser.add_argument("--columns", type=int, default=10_000, help="to ask about one by one")
+    parser.add_argument("--connections", type=int, default=4)
+    parser.add_argument("--rate", type=float, default=float("inf"), help="searches a second")
     options = parser.parse_args()
     settings = ClusterSettings(
         url=options.url,
         index="es-features-benchmark",
         concurrency=options.connections,
-        queries_per_second=float("inf"),
+        queries_per_second=options.rate,
     )
-    with Connection(settings) as connection:
-        index, tokens = index_imdb(connection, options.data, options.reviews)
+    with Connection(settings) as connection, tempfile.TemporaryDirectory() as folder:
+        if not options.reuse:
+            index_imdb(connection, options.data, options.reviews)
+        index = ClusterIndex(connection)
+        tokens = index.read_tokens(index.all_rows)
         vocabulary = mine(tokens.rows(0, index.size("train")), 5, 2, 5, True)
         scanner = Scanner(vocabulary)
         for _ in range(2):  # the first pass warms the server
             with measured(connection) as cost:
                 batches = (tokens for split in SPLITS for tokens in index.batches(split))
                 values = sum(len(part.data) for each in batches for part in scanner.blocks(each))
-        print(f"scan, {values:,} non-zeros: {cost}")
-        share = options.columns / len(vocabulary)
-        bulk(index, sample(vocabulary, 2 * share, seed=1))  # warms the server, on other columns
-        one_search_per_column(index, sample(vocabulary, share / 5, seed=2))
-        if not options.full:
-            vocabulary = sample(vocabulary, share, seed=0)
+        print(f"{len(tokens):,} documents, {len(vocabulary):,} columns, {values:,} non-zeros")
+        print(f"scan: {cost}")
+        with measured(connection) as cost:  # which also warms the server
+            lines = estimate(index, vocabulary, SPLITS).lines()
+        print(f"estimated in {cost.seconds:.1f} s: {'; '.join(lines)}", flush=True)
 
         with measured(connection) as ours:
-            matrix = bulk(index, vocabulary)
-        print(f"{len(tokens):,} documents, {len(vocabulary):,} columns, {matrix.nnz:,} non-zeros")
+            blocks = match(index, vocabulary, SPLITS, Path(folder), train_df=vocabulary.df)
+            blocks = {split: [*blocks[split]] for split in SPLITS}
         print(f"bulk span_near: {ours}")
-        expected = Scanner(vocabulary).rows(tokens)
-        assert np.array_equal(matrix.indptr, expected.indptr)
-        assert np.array_equal(matrix.indices, expected.indices)
-        print(f"largest difference from scan: {np.abs(matrix.data - expected.data).max():.1e}")
+        print(f"largest difference from scan: {largest_difference(blocks, scanner, tokens):.1e}")
 
-        asked, part = vocabulary, 1.0
-        if options.full:  # all of them would take hours
-            columns = np.random.default_rng(0).choice(len(asked), options.columns, replace=False)
-            asked, part = asked.select(np.sort(columns)), options.columns / len(asked)
-        with measured(connection) as theirs:
-            hits = one_search_per_column(index, asked)
+        size = min(options.columns, len(vocabulary))  # all of them would take hours
+        for seed, count in enumerate([size // 5, size]):  # the first pass warms the server
+            columns = np.random.default_rng(seed).choice(len(vocabulary), count, replace=False)
+            asked = vocabulary.select(np.sort(columns))
+            with measured(connection) as theirs:
+                hits = one_search_per_column(index, asked)
         assert hits == len(Scanner(asked).rows(tokens).data)
-        print(f"one search per column, for {len(asked):,} of them: {theirs}")
-        print(f"ratio: {theirs.seconds / part / ours.seconds:.1f}x")
+        scale = len(vocabulary) / size
+        seconds, server = theirs.seconds * scale, theirs.server * scale
+        print(f"one search per column, for {size:,} of them: {theirs}")
+        print(f"scaled up: {seconds:.0f} s; server CPU {server:.0f} s")
+        print(f"ratio: {seconds / ours.seconds:.1f}x; server CPU {server / ours.server:.1f}x")
 
 
 if __name__ == "__main__":

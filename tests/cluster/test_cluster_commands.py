@@ -130,7 +130,7 @@ def test_documents_that_live_in_the_cluster(on_cluster, server_url, reviews, tmp
     url = f"{server_url.split(',')[0]}/{source}"
     lines = []
     for i, (text, label) in enumerate(zip(*reviews(60), strict=True)):
-        document = {"body": text, "mood": label.upper() if i % 3 else label, "year": i // 40}
+        document = {"body": text, "mood": label if i % 3 else label.upper(), "year": i // 40}
         lines += [json.dumps({"index": {"_id": f"r{i:02}"}}), json.dumps(document)]
     headers = {"content-type": "application/x-ndjson"}
     urllib3.request("POST", f"{url}/_bulk?refresh", body="\n".join(lines) + "\n", headers=headers)

@@ -12,7 +12,7 @@ from es_features.errors import UserError
 # Leads and separates the items of a label that is a list. Being no character, it is in no text.
 LIST = "\uffff"
 
-_FLAG = r"^(?:(1(?:[.,]0+)?|true|yes|y|x)|0(?:[.,]0+)?|false|no|n)$"
+_FLAG = r"^(?:(1(?:[.,]0+)?(?:e\+00)?|true|yes|y|x)|0(?:[.,]0+)?(?:e\+00)?|false|no|n)$"
 
 
 def to_frame(batch: Batch, columns: Columns, task: str) -> pl.DataFrame:

@@ -8,7 +8,7 @@ from es_features.corpus.settings import DataSettings, as_list
 from es_features.errors import UserError
 
 # Tiers of usual names. An earlier tier wins; two columns in one tier are ambiguous.
-TEXT = (
+_TEXT = (
     "text review reviewtext reviewbody reviewcontent",
     "body content comment commenttext sentence phrase tweet message document feedback "
     "reviews texts comments",
@@ -23,7 +23,7 @@ _TARGETS = {
     "multilabel": (_LABEL[0], _TOPIC[1], _LABEL[1], _TOPIC[0]),
 }
 _CLASSES = *_LABEL, *_RATING, *_TOPIC
-_USUAL = set(" ".join([*TEXT, *_ID, *_CLASSES]).split())
+_USUAL = set(" ".join([*_TEXT, *_ID, *_CLASSES]).split())
 
 
 class Columns(NamedTuple):
@@ -55,7 +55,7 @@ def choose(names: Sequence[str], settings: DataSettings, split: str, like: Colum
             raise UserError(f"data.{role} is '{absent}', but the columns are {listed(names)}")
         return [name for [name] in found] if all(found) else []
 
-    text = find("text", True) or _match(names, "text", TEXT)
+    text = find("text", True) or _match(names, "text", _TEXT)
     if not text:
         raise UserError(
             f"no text column among {listed(names)}; set data.text to the one that holds it or, "
@@ -79,6 +79,11 @@ def count_known(cells: Iterable[str], settings: DataSettings) -> int:
     """How many cells are column names that we know: the evidence that a row is the header."""
     given = {plain(name) for role in Columns._fields for name in as_list(getattr(settings, role))}
     return len((_USUAL | given) & {plain(cell) for cell in cells if cell.strip()})
+
+
+def text_names(settings: DataSettings) -> set[str]:
+    """The names, made plain, that the text column may have."""
+    return set(map(plain, as_list(settings.text))) or set(" ".join(_TEXT).split())
 
 
 def _match(names: Sequence[str], role: str, tiers: Iterable[str], exact: str = "") -> list[str]:

@@ -14,7 +14,7 @@ from es_features.corpus.columns import Columns, choose
 from es_features.corpus.formats.batches import BARE_TEXT, Batch, batched
 from es_features.corpus.formats.decoding import decoded
 from es_features.corpus.formats.files import read_file
-from es_features.corpus.settings import DataSettings
+from es_features.corpus.settings import DataSettings, as_list
 from es_features.corpus.sources import File, Source, naming, sources_in, sources_of
 from es_features.errors import UserError
 
@@ -22,13 +22,14 @@ _BATCH_BYTES = 2**23  # analysis costs by the distinct word, so short texts go m
 
 
 def read_documents(
-    path: str, settings: DataSettings, notes: list[str] | None = None
+    path: str, settings: DataSettings, notes: list[str] | None = None, trained_id: str | None = None
 ) -> Iterator[pl.DataFrame]:
     """Batches of `id, text`: one row per input document, in order. `-` is standard input.
 
-    By the first batch, `notes` says what was read.
+    By the first batch, `notes` says what was read. Unless data.id is set, ids come from the
+    column `trained_id` if the file has it.
     """
-    reader = Reader(settings.model_copy(update={"group": None}))
+    reader = Reader(settings.model_copy(update={"group": None}), Columns(id=as_list(trained_id)))
     with opened(path, "unlabeled", settings) as sources:
         frames = (frame for source in sources for frame in reader.read(source, notes))
         yield from rebatched(frame.select("id", "text") for frame in frames)

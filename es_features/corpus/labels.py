@@ -20,7 +20,8 @@ from es_features.errors import UserError
 _MISSING = {"#n/a", "<na>", "nan", "\\n"}
 _MAYBE_MISSING = {"na", "n/a", "n.a", "null", "nil", "-", "--", "–", "—", "?", ".", "unlabeled"}
 
-_POINT_ZERO = re.compile(r"(?<=\d)[.,](0{1,2}|0{4,})$")  # three zeros may be a thousand
+# What follows a whole number that was written as a float. Three zeros may be a thousand.
+_POINT_ZERO = re.compile(r"(?<=\d)([.,](0{1,2}|0{4,})|([.,]0+)?[eE]\+00)$")
 _ASCII_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}
 
 

@@ -7,17 +7,17 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from es_features.corpus.cells import LIST
-from es_features.corpus.numbers import THOUSANDS
 
 _DELIMITERS = "|;,\n"
-_BRACKETED = re.compile(r"""[\[{]\s*(.*?)\s*[\]}]|\(\s*(['"].*)\)""", re.S)
+_BRACKETED = re.compile(r"""[\[{](.*)[\]}]|\(\s*(['"].*)\)""", re.S)
 _QUOTED = re.compile(r"""(['"])((?:(?!\1)[^\\]|\\.)*)\1""")
 
 
 def find_list(cells: Collection[str]) -> str | None:
     """A cell that looks like a list, rather than a name that holds brackets or a comma."""
     for cell in cells:
-        if _BRACKETED.fullmatch(cell) and not re.fullmatch(r"""\[[^\d,'"]+\]|\[.*\].*\[.*""", cell):
+        is_name = re.match(r"""\[[^\d,'"\]]+\]""", cell)  # as in "[Bug]" or "[UI] crash [old]"
+        if _BRACKETED.fullmatch(cell) and not is_name:
             return cell
     return next(filter(None, (_delimited(cells, mark) for mark in _DELIMITERS)), None)
 
@@ -41,7 +41,7 @@ def _items(cell: str) -> list[str] | None:
         return cell.split(LIST)
     if not (match := _BRACKETED.fullmatch(cell)):
         return None
-    inner = match[1] or match[2] or ""
+    inner = (match[1] or match[2] or "").strip()
     with suppress(ValueError, RecursionError):
         items = json.loads(cell, parse_int=str, parse_float=str)
         if isinstance(items, list) and all(isinstance(item, str) for item in items):
@@ -54,11 +54,11 @@ def _items(cell: str) -> list[str] | None:
 
 def _delimited(cells: Collection[str], mark: str) -> str | None:
     """A cell whose parts all occur elsewhere too, or are joined with no space, unlike a name's."""
-    parts = {cell: {part.strip().lower() for part in cell.split(mark)} - {""} for cell in cells}
+    bare = {cell: re.sub(r"(?<=\d),(?=\d{3}\b)", "", cell) for cell in sorted(cells)}  # thousands
+    parts = {c: {part.strip().lower() for part in bare[c].split(mark)} - {""} for c in bare}
     counts = Counter(part for found in parts.values() for part in found)
-    tight = re.compile(rf"[^\d\s][{mark}]\S|\S[{mark}][^\d\s]")
-    for cell, found in sorted(parts.items()):
-        is_shared = all(counts[part] > 1 for part in found) and not THOUSANDS.fullmatch(cell)
-        if len(found) > 1 and (is_shared or (mark in ",;|" and tight.search(cell))):
+    for cell, found in parts.items():
+        is_tight = mark in ",;|" and re.search(rf"\S[{mark}]\S", bare[cell])
+        if len(found) > 1 and (is_tight or all(counts[part] > 1 for part in found)):
             return cell
     return None

@@ -25,6 +25,8 @@ from es_features.corpus.formats import batches
 from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError
 
+pytestmark = pytest.mark.filterwarnings("ignore:Bytes that are not UTF-8")
+
 ROWS = [
     ('"Blue Hour" drags, badly.', "neg"),
     ("A crème brûlée of a film; lovely.", "pos"),
@@ -150,6 +152,10 @@ REFUSALS = {
     "word.csv": ("key,via,story\n1,email,a\n2,tweet,b\n3,email,c\n", "'key', 'via', 'story'"),
     "word.txt": ("key,via,story\n1,email,a\n2,tweet,b\n3,email,c\n", "'key', 'via', 'story'"),
     "details.csv": ("Exported,today\n" + table(), "'Exported', 'today'"),
+    "total.csv": ("text,label\nfine,1\nTotal,1\n", "'Total', '1', looks like totals"),
+    "units.csv": ("text,stars\n,-\nfine,5\n", "looks like units"),
+    "kana.csv": ("text\nとてもよかった\n".encode("shift_jis"), "line 2 .*data.encoding"),
+    "lone.csv": ("review\nslow,message\nfine,thanks\n", "a title or the header"),
     "cut.zip": (FORMS["one.csv.zip"][:-30], "cut short"),
     "long.csv": ("text\nok\n" + "a" * 1_000_001, "document 2 .*data.max_document_chars"),
 }
@@ -177,6 +183,19 @@ def test_quoted_cells_keep_breaks_and_separators(tmp_path, separator):
 
 def test_utf8_is_never_taken_for_a_code_page(tmp_path):
     assert labelled(tmp_path, "a.csv", "text,label\n€5,pos\n") == [("€5", "pos")]
+
+
+def test_a_stray_byte_is_read_and_reported(tmp_path):
+    with pytest.warns(UserWarning, match=r"data\.encoding"):
+        assert labelled(tmp_path, "a.csv", "text,label\ntrès caf".encode() + b"\xe9,a") == [
+            ("très café", "a")
+        ]
+
+
+def test_the_trained_id_is_used_where_there_is_one(tmp_path):
+    for content, id_ in [("id,key,text\n1,k,a\n", "k"), ("id,text\n1,a\n", "1")]:
+        [batch] = read_documents(save(tmp_path, "a.csv", content), DataSettings(), trained_id="key")
+        assert batch.rows() == [(id_, "a")]
 
 
 def test_a_set_encoding_is_used(tmp_path):
@@ -331,6 +350,13 @@ def test_settings_decide(tmp_path, name, content, options):
 def test_a_setting_that_cannot_act_is_refused(tmp_path, name, options, cause):
     with pytest.raises(UserError, match=cause):
         labelled(tmp_path, name, FORMS[name], **options)
+
+
+def test_a_title_is_not_the_first_row_of_a_file_with_no_header(tmp_path):
+    content = "Report,\na,fine\nb,bad\n"
+    with pytest.raises(UserError, match="a title"):
+        labelled(tmp_path, "a.csv", content, columns=["label", "text"])
+    assert len(labelled(tmp_path, "a.csv", content, columns=["text", "label"])) == 3
 
 
 def test_a_first_line_that_may_be_a_header(tmp_path):

@@ -48,6 +48,7 @@ def test_spellings_agree_across_files_and_are_reported(run):
         ["1.0", "1.1", "1.10"],
         ["m²", "m2", "C", "C#", "C++", "none"],
         ["+", "-"],
+        ["$1,000-5,000", "over $5,000"],
         ["Yes", "Yes, definitely", "Hardware, other", "Software, other", "[Bug]"],
     ],
 )
@@ -81,6 +82,12 @@ def test_cells_that_look_like_lists_need_a_task(labels, cell):
         labels([cell, "a", "b"])
     assert labels([cell, "a", "[]", None], task="multilabel") == ['["a","b"]', '["a"]', "[]", None]
     assert labels([cell, "a"], task="multiclass") == [cell, "a"]
+
+
+def test_numbered_tags_are_not_decimals(labels):
+    with pytest.raises(UserError, match=r"'8,20' .*data\.task"):
+        labels(["8,20", "3"])
+    assert labels(["8,20", "3"], task="multilabel") == ['["20","8"]', '["3"]']
 
 
 def test_a_tag_may_hold_what_is_not_the_delimiter(labels):

@@ -3,21 +3,30 @@
 import codecs
 import io
 import json
+import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, TextIO
 
 from es_features.errors import UserError
 
+# Four bytes in a row past ASCII, as in most scripts' code pages; or two kana of Shift JIS.
+_OTHER_SCRIPT = re.compile(rb"(?!(.)\1\1)[\xa1-\xff]{4}|[\x82\x83].[\x81-\x83]")
+
 
 def _as_windows(error: UnicodeError) -> tuple[str, int]:
     """Read a byte that is not UTF-8 as Windows-1252, unless it starts a word of another script."""
     if not isinstance(error, UnicodeDecodeError) or error.encoding != "utf-8":
         raise error
-    ahead = error.object[error.start : error.start + 4]
-    character = ahead[:1].decode("cp1252", "ignore")
-    if not character or len({byte for byte in ahead if byte > 0xA0}) == 4:
+    character = error.object[error.start : error.start + 1].decode("cp1252", "ignore")
+    if not character or _OTHER_SCRIPT.match(error.object, error.start):
         raise error
+    warnings.warn(
+        "Bytes that are not UTF-8 were read as Windows-1252. For another code page, set "
+        "data.encoding.",
+        stacklevel=1,
+    )
     return character, error.start + 1
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from es_features.corpus.columns import TEXT, plain
+from es_features.corpus.columns import plain, text_names
 from es_features.corpus.formats.grid import SAMPLE_ROWS, Header, Row, find_header, is_blank
 from es_features.corpus.settings import DataSettings, as_list
 from es_features.errors import UserError
@@ -29,8 +29,8 @@ def find_layout(head: str, settings: DataSettings) -> Layout:
     if separator := settings.separator or ("\t" if settings.format == "tsv" else None):
         return _layout(head, separator, settings)
     layouts = [_layout(head, separator, settings) for separator in SEPARATORS]
-    if len(settings.columns or ()) > 1:
-        return max(layouts[1:], key=lambda layout: layout.fit)
+    if settings.columns:
+        return max(layouts[1:], key=lambda x: x.fit) if settings.columns[1:] else layouts[0]
     if _names_the_text(layouts[0].header.cells, settings):
         return layouts[0]
 
@@ -38,7 +38,12 @@ def find_layout(head: str, settings: DataSettings) -> Layout:
         is_prose = layout.spaced and layout.fit < 1
         return layout.header.known > 0 and not is_prose, layout.header.known, layout.fit
 
-    return max(layouts, key=evidence)
+    best, lone = max(layouts, key=evidence), layouts[0].header
+    is_weak = best.header.known == 1 and not _names_the_text(best.header.cells, settings)
+    if is_weak and lone.known and lone.position < best.header.position:
+        doubt = f"{lone.cells[0]!r} may be a title or the header; set data.text"
+        return best._replace(header=best.header._replace(doubt=doubt))
+    return best
 
 
 def is_table(layout: Layout, suffix: str, settings: DataSettings) -> bool:
@@ -47,7 +52,7 @@ def is_table(layout: Layout, suffix: str, settings: DataSettings) -> bool:
     if layout.header.width < 2:
         if _names_the_text(cells, settings):
             return True
-        if not suffix and cells and plain(cells[0]) in " ".join(TEXT).split():
+        if not suffix and cells and plain(cells[0]) in text_names(settings):
             raise UserError(
                 f"{cells[0]!r} may be a header or a document; set data.format to csv or lines"
             )

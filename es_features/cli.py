@@ -8,24 +8,131 @@ import os
 import sys
 import warnings
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from es_features.errors import UserError, printable
 
-_COMMANDS = {
-    "run": "index, features and train in one go, skipping what is still fresh",
-    "index": "read and lemmatize the documents",
-    "features": "mine skip-grams and score them into matrices",
-    "train": "fit, test and save a model",
-    "predict": "print id,label,probability for new documents",
-    "transform": "write the matrix of new documents to --out, with saved columns",
-    "explain": "show the skip-grams behind a prediction",
-    "search": "list the phrases that a skip-gram matches",
-    "report": "write one HTML page about the model",
-    "study": "compare feature sets and models, as in the paper",
-    "serve": "serve a model over HTTP",
-    "status": "show which stages are fresh",
-    "clean": "remove this job's indexes and raw scores; matrices and models stay",
+Argument = tuple[str, dict[str, Any]]
+
+
+def _argument(name: str, metavar: str | None, about: str, **options: Any) -> Argument:
+    """With no `metavar`, it is a switch."""
+    return name, {"help": about, **options} | (
+        {"metavar": metavar} if metavar else {"action": "store_true"}
+    )
+
+
+class Command(NamedTuple):
+    """Each is run by the function of the same name in `commands`."""
+
+    summary: str
+    arguments: list[Argument]
+    #: The sections and keys that the command uses, or checks against stored work. `--set` refuses
+    #: all others. A job file may hold more, since it serves every command.
+    settings: str = ""
+
+
+_SAVED = _argument("directory", "DIR", "a job's output folder, or a model's", type=Path)
+_DIR = _argument("directory", "DIR", "the same as --out", type=Path, nargs="?")
+_FILE = _argument("file", "FILE", "- for stdin; none for the cluster's index", nargs="?")
+_OUT = _argument("--out", "DIR", "the output folder")
+_READ = [
+    _argument("--train", "FILE", "the documents: a file or a folder of classes"),
+    _argument("--test", "FILE", "documents to test on (default: 20%% of --train)"),
+    _OUT,
+]
+_CHECK = [
+    _argument("--train", "FILE", "stop unless the stored work was made from this"),
+    _argument("--test", "FILE", "the same, for the test documents"),
+    _OUT,
+]
+_JOB = [
+    _argument("--job", "FILE", "a TOML file of settings"),
+    _argument("--set", "SECTION.KEY=VALUE", "a setting", action="append", default=[]),
+]
+
+_STORED = "out data analysis cluster"
+_MINED = "features.max_n features.max_slop features.min_df features.drop_redundant"
+_SCORED = f"{_STORED} {_MINED} features.max_features features.matcher"
+_EVERY_STAGE = f"{_STORED} source features model"
+
+COMMANDS = {
+    "run": Command(
+        "index, features and train in one go, skipping what is still fresh", _READ, _EVERY_STAGE
+    ),
+    "index": Command("read and lemmatize the documents", _READ, f"{_STORED} source"),
+    "features": Command(
+        "mine skip-grams and score them into matrices",
+        [*_READ, _argument("--dry-run", None, "estimate the work, and match nothing")],
+        f"{_STORED} features",
+    ),
+    "train": Command("fit, test and save a model", _CHECK, f"{_SCORED} features.weighting model"),
+    "predict": Command(
+        "print id,label,probability for new documents",
+        [
+            _SAVED,
+            _FILE,
+            _argument("--output", "FILE", "write a .csv, .jsonl, .parquet or .xlsx", type=Path),
+            _argument("--out", "DIR", "with no FILE: the checkpoint is kept beside it"),
+        ],
+        "out data cluster features.matcher",
+    ),
+    "transform": Command(
+        "write the matrix of new documents to --out, with saved columns",
+        [_SAVED, _FILE, _argument("--out", "DIR", "a new folder", required=True)],
+        "data cluster features.matcher",
+    ),
+    "explain": Command(
+        "show the skip-grams behind a prediction",
+        [
+            _SAVED,
+            _argument("text", "TEXT", "a document, or - to read one from stdin"),
+            _argument("--html", None, "print HTML"),
+        ],
+    ),
+    "search": Command(
+        "list the phrases that a skip-gram matches",
+        [
+            _argument("phrase", "PHRASE", 'such as "waste time"'),
+            _argument("--slop", "N", "tokens to skip at most (default: 2)", type=int, default=2),
+            _argument("--top", "N", "phrases to list (default: 20)", type=int, default=20),
+            *_CHECK,
+        ],
+        _STORED,
+    ),
+    "report": Command("write one HTML page about the model", [_DIR, *_CHECK], _SCORED),
+    "study": Command(
+        "compare feature sets and models, as in the paper",
+        _READ,
+        f"{_STORED} source {_MINED} features.weighting study",
+    ),
+    "serve": Command(
+        "serve a model over HTTP",
+        [
+            _SAVED,
+            _argument(
+                "--host", "HOST", "beyond loopback, set ES_FEATURES_TOKEN", default="127.0.0.1"
+            ),
+            _argument("--port", "PORT", "default: 8000", type=int, default=8000),
+        ],
+    ),
+    "status": Command("show which stages are fresh", [_DIR, *_READ], f"{_STORED} features model"),
+    "clean": Command(
+        "remove this job's indexes and raw scores; matrices and models stay",
+        [_DIR, *_CHECK],
+        "out data cluster",
+    ),
 }
+
+
+class _Version(argparse.Action):
+    """argparse's own would look the version up on every run."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(parser.prog, version(parser.prog))
+        parser.exit()
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -34,34 +141,13 @@ def _parser() -> argparse.ArgumentParser:
         description="Skip-gram features, and small, readable linear models on them.",
         epilog="Start with: es-features run --train reviews.csv",
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, summary in _COMMANDS.items():
-        add = commands.add_parser(name, help=summary, description=summary).add_argument
-        if name in ("predict", "transform", "explain", "serve"):
-            add("directory", metavar="DIR", type=Path, help="a job's output folder, or a model's")
-        elif name in ("report", "status", "clean"):
-            add("directory", metavar="DIR", type=Path, nargs="?", help="the same as --out")
-        if name in ("predict", "transform"):
-            add("file", metavar="FILE", nargs="?", help="- for stdin; none for the cluster's index")
-        elif name == "explain":
-            add("text", metavar="TEXT", help="a document, or - to read one from stdin")
-            add("--html", action="store_true", help="print HTML")
-        elif name == "search":
-            add("phrase", metavar="PHRASE", help='such as "waste time"')
-            add("--slop", type=int, default=2, help="tokens that a match may skip (default: 2)")
-            add("--top", type=int, default=20, help="phrases to list (default: 20)")
-        elif name == "features":
-            add("--dry-run", action="store_true", help="estimate the work, and match nothing")
-        elif name == "serve":
-            add("--host", default="127.0.0.1", help="beyond loopback, set ES_FEATURES_TOKEN")
-            add("--port", type=int, default=8000)
-        if name not in ("explain", "serve"):
-            add("--job", metavar="FILE", help="a TOML file of settings")
-            add("--out", metavar="DIR", required=name == "transform", help="the output folder")
-            add("--set", metavar="SECTION.KEY=VALUE", action="append", default=[], help="a setting")
-        if name not in ("explain", "serve", "predict", "transform"):
-            add("--train", metavar="FILE", help="the documents: a file or a folder of classes")
-            add("--test", metavar="FILE", help="documents to test on (default: 20%% of --train)")
+    for name, (summary, arguments, settings) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        command.set_defaults(settings=settings.split())
+        for argument, options in arguments + (_JOB if settings else []):
+            command.add_argument(argument, **options)
     return parser
 
 

@@ -2,23 +2,107 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 from typing import Any
 
-from es_features.cluster.settings import ClusterSettings
+from es_features.cluster.settings import ClusterSettings, SourceSettings
 from es_features.errors import UserError, printable
 from es_features.job import Job, load_job
-from es_features.store.folder import locked
+from es_features.pipeline import freshness, report_state
+from es_features.store import folder, modes
+
+_FLAGS = {"out": "out", "train": "data.train", "test": "data.test"}
+# The rest of [data] is about labels and splits, which new documents do not have.
+_READING = "text id format separator columns encoding max_document_chars"
+
+
+def _given(options: Namespace) -> dict[str, str]:
+    """The settings on the command line, each with the option that gave it."""
+    given = {
+        key: f"--{flag}" for flag, key in _FLAGS.items() if vars(options).get(flag) is not None
+    }
+    keys = [assignment.partition("=")[0].strip() for assignment in options.set]
+    return given | {key: f"--set {key}" for key in keys}
+
+
+def _refuse_unused(options: Namespace, used: list[str], when: str = "") -> None:
+    for key, option in _given(options).items():
+        if key not in used and key.partition(".")[0] not in used:
+            raise UserError(f"{option} has no effect on `{options.command}`{when}. Leave it out.")
 
 
 def _job(options: Namespace) -> Job:
-    given = vars(options)
-    out = options.out
-    if options.command in ("report", "status", "clean"):
-        out = options.directory or out
-    flags = {"out": out, "data.train": given.get("train"), "data.test": given.get("test")}
-    return load_job(options.job, flags, options.set)
+    flags = {key: vars(options).get(flag) for flag, key in _FLAGS.items()}
+    if empty := [flag for flag, key in _FLAGS.items() if flags[key] == ""]:
+        raise UserError(f"--{empty[0]} is empty. Give it a path, or leave it out.")
+    if options.command in ("report", "status", "clean") and options.directory:
+        if "out" in _given(options):
+            raise UserError("DIR is the same as --out. Give one of them.")
+        flags["out"] = options.directory
+    job = load_job(options.job, flags, options.set)
+    _refuse_unused(options, ["out", *options.settings])
+    if not (job.data.train or "file" in options or "source" in options.settings):
+        _refuse_unused(
+            options, [key for key in options.settings if key != "data"], " without --train"
+        )
+    return job
+
+
+def _names_data(options: Namespace) -> bool:
+    return any(key.startswith("data.") for key in _given(options))
+
+
+def _scored_job(options: Namespace) -> Job:
+    """A job whose stored scores are checked to come from the documents that it names."""
+    job = _job(options)
+    if folder.exists(job.out / "scores"):
+        index = folder.Folder(job.out / "scores").meta["index"]
+        freshness.check_data(job, index, required=_names_data(options))
+    return job
+
+
+def _check_index(job: Job, options: Namespace) -> None:
+    from es_features.pipeline.cluster import open_index
+
+    with open_index(job) as index:
+        freshness.check_data(job, index.meta, required=_names_data(options))
+
+
+def _applying_job(options: Namespace) -> Job:
+    """A job that reads new documents: those of FILE, or else of its cluster."""
+    job = _job(options)
+    if options.file is None:
+        _refuse_unused(options, ["out", "cluster", "features"], " without FILE")
+    elif options.command == "predict" and "out" in _given(options):
+        raise UserError("`predict` writes to --output FILE, not to --out.")
+    else:
+        _refuse_unused(options, ["out", *[f"data.{k}" for k in _READING.split()]], " with FILE")
+    return job
+
+
+@contextmanager
+def _writing(job: Job, *stages: str) -> Iterator[None]:
+    """Write to the job's folder alone, and as privately as its documents and `stages` are kept."""
+    inputs = [*freshness.data_paths(job), *(job.out / stage for stage in stages)]
+    with modes.as_private_as(inputs, job.out), folder.locked(job.out):
+        yield
+
+
+def _index(job: Job, *, needs_labels: bool = False) -> None:
+    from es_features.pipeline import index
+
+    with freshness.noting_input(job):
+        index.index(job, needs_labels=needs_labels)
+
+
+def _train(job: Job) -> None:
+    from es_features.pipeline import train
+
+    metrics = train.train(job)
+    report_state.mark_if_old(job.out)
+    _show_metrics(metrics)
 
 
 def _show(lines: Iterable[str]) -> None:
@@ -41,30 +125,30 @@ def _show_metrics(metrics: dict[str, Any]) -> None:
 
 
 def run(options: Namespace) -> None:
-    from es_features.pipeline import features, index, train
+    from es_features.pipeline import features
 
     job = _job(options)
-    with locked(job.out):
-        index.index(job)
+    with _writing(job):
+        _index(job, needs_labels=True)
         features.features(job)
-        _show_metrics(train.train(job))
+        _train(job)
 
 
 def index(options: Namespace) -> None:
-    from es_features.pipeline import index
-
     job = _job(options)
-    with locked(job.out):
-        index.index(job)
+    with _writing(job):
+        _index(job)
 
 
 def features(options: Namespace) -> None:
-    from es_features.pipeline import features, index
+    from es_features.pipeline import features
 
     job = _job(options)
-    with locked(job.out):
+    if job.cluster.enabled and _names_data(options):
+        _check_index(job, options)
+    with _writing(job, "index"):
         if job.data.train and not job.cluster.enabled:  # a cluster is all that a colleague has
-            index.index(job)
+            _index(job)
         if options.dry_run:
             _show(features.dry_run(job))
         else:
@@ -72,23 +156,23 @@ def features(options: Namespace) -> None:
 
 
 def train(options: Namespace) -> None:
-    from es_features.pipeline import train
-
-    job = _job(options)
-    with locked(job.out):
-        _show_metrics(train.train(job))
+    job = _scored_job(options)
+    if job.model.kind != "linear" and "features.weighting" in _given(options):
+        raise UserError("`train` uses features.weighting only with model.kind=linear.")
+    with _writing(job, "index", "scores"):
+        _train(job)
 
 
 def predict(options: Namespace) -> None:
     from es_features.pipeline import apply
 
-    apply.predict(_job(options), options.directory, options.file, sys.stdout.buffer)
+    apply.predict(_applying_job(options), options.directory, options.file, options.output)
 
 
 def transform(options: Namespace) -> None:
     from es_features.pipeline import apply
 
-    apply.transform(_job(options), options.directory, options.file)
+    apply.transform(_applying_job(options), options.directory, options.file)
 
 
 def explain(options: Namespace) -> None:
@@ -102,25 +186,37 @@ def explain(options: Namespace) -> None:
 def search(options: Namespace) -> None:
     from es_features.pipeline import show
 
-    _show(show.search(_job(options), options.phrase, options.slop).lines(options.top))
+    if options.top < 1:
+        raise UserError("--top must be at least 1.")
+    _check_index(job := _job(options), options)
+    _show(show.search(job, options.phrase, options.slop).lines(options.top))
 
 
 def report(options: Namespace) -> None:
     from es_features.pipeline import show
 
-    job = _job(options)
-    with locked(job.out):
-        print(show.report(job))
+    job = _scored_job(options)
+    with _writing(job, "index", "scores"):
+        path = show.report(job)
+        report_state.note_model(job.out)
+    print(path)
 
 
 def study(options: Namespace) -> None:
-    from es_features.pipeline import index, study
+    from es_features.pipeline import cluster, study
 
     job = _job(options)
-    job = job.model_copy(update={"cluster": ClusterSettings()})  # it splits and scans locally
-    with locked(job.out):
-        index.index(job)
-        _show(study.study(job))
+    if not job.source.index:
+        _refuse_unused(
+            options, [k for k in options.settings if k != "cluster"], " without [source]"
+        )
+    # A study splits and scans locally, so it reads from a cluster and puts nothing there.
+    local = job.model_copy(update={"cluster": ClusterSettings()})
+    with _writing(job):
+        with cluster.source_files(job) if job.source.index else nullcontext(job.data) as data:
+            files = local.model_copy(update={"data": data, "source": SourceSettings()})
+            _index(files, needs_labels=True)
+        _show(study.study(local))
 
 
 def serve(options: Namespace) -> None:
@@ -141,5 +237,7 @@ def clean(options: Namespace) -> None:
     from es_features.pipeline import upkeep
 
     job = _job(options)
-    with locked(job.out):
+    if _names_data(options):
+        _check_index(job, options)
+    with _writing(job):
         _show(upkeep.clean(job))

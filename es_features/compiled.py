@@ -1,6 +1,7 @@
 """Compiling kernels with Numba."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -9,6 +10,11 @@ from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic, register_jitable
+
+from es_features.caches import spare_cache
+
+#: With NUMBA_BOUNDSCHECK=1, every index in every kernel is checked.
+_CHECKED = bool(numba.config.BOUNDSCHECK)
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -27,8 +33,20 @@ def kernel(function: F) -> F:
     # Reordered sums let loops vectorize. Results still repeat exactly on one machine.
     options = {"fastmath": {"reassoc", "contract", "nsz", "nnan"}, "error_model": "numpy"}
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
-    compiled._cache = _Cache(function)
+    if not _CHECKED:  # Numba's cache cannot tell checked code from unchecked
+        with suppress(RuntimeError):  # with nowhere to write, each process compiles
+            compiled._cache = _open_cache(function)
     return cast(F, compiled)
+
+
+def _open_cache(function: Callable[..., Any]) -> _Cache:
+    with suppress(RuntimeError):  # neither the install nor the home folder can be written
+        return _Cache(function)
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(spare_cache() or "")
+    try:
+        return _Cache(function)
+    finally:
+        numba.config.CACHE_DIR = usual
 
 
 def jitable(function: F) -> F:
@@ -43,9 +61,13 @@ def _data_pointer(_: Any, array: Any) -> Any:
     return (numba.types.CPointer(array.dtype)(array), emit) if array.layout == "C" else None
 
 
+def _flattened(array: Any) -> Any:
+    return array.reshape(array.size)
+
+
 #: A pointer to the items of an array that stays in use. Indexing it skips the test for a negative
 #: index and the counting of references, which in the hottest loops cost more than the work.
-data_pointer: Callable[[Any], Any] = intrinsic(_data_pointer)
+data_pointer: Callable[[Any], Any] = jitable(_flattened) if _CHECKED else intrinsic(_data_pointer)
 
 
 def _prefetch(_: Any, pointer: Any, index: Any) -> Any:
@@ -59,5 +81,9 @@ def _prefetch(_: Any, pointer: Any, index: Any) -> Any:
     return numba.void(pointer, numba.intp), emit
 
 
+def _nothing(pointer: Any, index: Any) -> None:
+    pass
+
+
 #: Start loading `pointer[index]`. Our kernels wait on memory far more than they compute.
-prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
+prefetch: Callable[[Any, Any], None] = jitable(_nothing) if _CHECKED else intrinsic(_prefetch)

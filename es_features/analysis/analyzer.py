@@ -40,7 +40,7 @@ class Analyzer:
                 f"to {RULES_VERSION}. Upgrade es-features."
             )
         analyzer = cls(AnalysisSettings.recorded(identity))
-        then, now = identity["lemmatizer"], analyzer.identity()["lemmatizer"]
+        then, now = identity["lemmatizer"], analyzer._installed_lemmatizer()
         if then != now:
             remedy = (
                 "Install the release of simplemma that it was made with"
@@ -58,18 +58,21 @@ class Analyzer:
 
     def identity(self) -> dict[str, Any]:
         """All that decides the lemmas, to be stored beside whatever is made from them."""
-        lemmatizer = "none"
-        if self.settings.analyzer == "lookup":
-            lemmatizer = dictionary.identity(self._rules)
-        elif self._raw:
-            from es_features.analysis import stanza_models
-
-            lemmatizer = stanza_models.identity(stanza_models.folder(), self.settings.language)
+        lemmatizer = self.settings.lemmatizer or self._installed_lemmatizer()
         return {
             **self.settings.model_dump(),
             "rules": self.settings.rules,
             "lemmatizer": lemmatizer,
         }
+
+    def _installed_lemmatizer(self) -> str:
+        if not self._raw:
+            return "none"
+        if self.settings.analyzer == "lookup":
+            return dictionary.identity(self._rules)
+        from es_features.analysis import stanza_models
+
+        return stanza_models.identity(stanza_models.folder(), self.settings.language)
 
     def analyze(self, texts: Iterable[str]) -> Tokens:
         parts = list(self.batches(texts))

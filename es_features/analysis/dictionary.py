@@ -10,6 +10,7 @@ import xxhash
 
 from es_features.analysis import english
 from es_features.analysis.words import Rules
+from es_features.caches import spare_cache
 from es_features.errors import UserError
 
 _NO_DICTIONARY = ("zh", "ja", "ko", "th", "vi", "none")
@@ -89,6 +90,12 @@ def _simplemma() -> tuple[Any, Any]:
 
     # A trie is built once and kept on disk. With no place for it, unpacking is the quicker way.
     home = user_cache_path("simplemma")
-    nearest = next(filter(os.path.exists, [home, *home.parents]))
-    factory = TrieDictionaryFactory() if os.access(nearest, os.W_OK) else DefaultDictionaryFactory()
+    factory: Any
+    nearest = next(filter(os.path.exists, [home, *home.parents]), home)
+    if os.access(nearest, os.W_OK) and nearest.is_dir():
+        factory = TrieDictionaryFactory()
+    elif spare := spare_cache():
+        factory = TrieDictionaryFactory(disk_cache_dir=str(spare / _digest(*_files())))
+    else:
+        factory = DefaultDictionaryFactory()
     return DictionaryLookupStrategy(factory), factory

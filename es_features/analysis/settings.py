@@ -16,21 +16,28 @@ RULES_VERSION = 2
 class AnalysisSettings(Section):
     analyzer: AnalyzerName = "lookup"
     language: Annotated[str, StringConstraints(to_lower=True)] = "en"
-    _rules: int = RULES_VERSION
+    _recorded: dict[str, Any] | None = None
 
     @classmethod
     def recorded(cls, identity: dict[str, Any]) -> Self:
-        """The settings in an analyzer's identity, with the rules of its time."""
+        """The settings of stored work. They stand for its rules and lemmas, not for today's."""
         settings = cls.checked(analyzer=identity["analyzer"], language=identity["language"])
-        settings._rules = identity["rules"]
+        settings._recorded = identity
         return settings
 
     @property
     def rules(self) -> int:
         """The version of the token rules. Splitting on white space has only ever had one."""
-        return 1 if self.analyzer == "whitespace" else self._rules
+        if self._recorded:
+            return int(self._recorded["rules"])
+        return 1 if self.analyzer == "whitespace" else RULES_VERSION
+
+    @property
+    def lemmatizer(self) -> str | None:
+        """The one that stored work was made with."""
+        return (self._recorded or {}).get("lemmatizer")
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
         # Estimators that were pickled under the first rules do not name them.
-        private = state.get("__pydantic_private__") or {"_rules": 1}
+        private = state.get("__pydantic_private__") or {"_recorded": {"rules": 1}}
         super().__setstate__(state | {"__pydantic_private__": private})

@@ -5,8 +5,9 @@ import os
 import threading
 from functools import cache
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import xxhash
 
@@ -25,25 +26,47 @@ def folder() -> Path:
     return Path(DEFAULT_MODEL_DIR)
 
 
-def _files(models: Path, language: str) -> dict[str, Path]:
-    """The model of each processor that we use, or nothing if any is missing."""
+class _Package(NamedTuple):
+    """What a language's default package has of the processors that we use."""
+
+    processors: list[str]
+    models: list[Path]
+    dependencies: list[Path]  # word vectors and character models, which are downloaded last
+
+
+def _package(models: Path, language: str) -> _Package | None:
+    """None if any of its files is missing."""
     try:
         resources = json.loads((models / "resources.json").read_bytes())
         language = resources[language].get("alias", language)
-        packages = resources[language]["packages"]["default"]
+        default = resources[language]["packages"]["default"]
     except (OSError, ValueError, KeyError):
-        return {}
-    names = [name for name in ("tokenize", "mwt", "pos", "lemma") if name in packages]
-    files = {name: models / language / name / f"{packages[name]}.pt" for name in names}
-    return files if all(file.is_file() for file in files.values()) else {}
+        return None
+    names = [name for name in ("tokenize", "mwt", "pos", "lemma") if name in default]
+    # The lemmatizer "identity" keeps each word, and has no file.
+    own = [(name, default[name]) for name in names if default[name] != "identity"]
+    needed = [
+        (dependency["model"], dependency["package"])
+        for name, model in own
+        for dependency in resources[language].get(name, {}).get(model, {}).get("dependencies", [])
+    ]
+    files = [[models / language / f"{a}/{b}.pt" for a, b in pairs] for pairs in (own, needed)]
+    return _Package(names, *files) if all(map(Path.is_file, chain(*files))) else None
+
+
+@cache
+def _fetched(models: Path, language: str) -> _Package:
+    if not _package(models, language):
+        _load(models, language, processors="tokenize,pos,lemma", download_method="reuse_resources")
+    if not (package := _package(models, language)):
+        raise UserError(f"{models} has no whole default package for {language!r}.")
+    return package
 
 
 @cache
 def identity(models: Path, language: str) -> str:
     """Names the models by their content, downloading them if they are missing."""
-    if not _files(models, language):
-        _load(models, language, processors="tokenize,pos,lemma", download_method="reuse_resources")
-    content = b"".join(file.read_bytes() for file in _files(models, language).values())
+    content = b"".join(file.read_bytes() for file in _fetched(models, language).models)
     return f"stanza {xxhash.xxh3_64_hexdigest(content)}"
 
 
@@ -56,8 +79,9 @@ def process(models: Path, language: str, texts: list[Any], *, split_already: boo
 
 @cache
 def pipeline(models: Path, language: str, split_already: bool) -> Any:
-    identity(models, language)
-    names = [name for name in _files(models, language) if name != "mwt" or not split_already]
+    names = [
+        name for name in _fetched(models, language).processors if name != "mwt" or not split_already
+    ]
     return _load(
         models,
         language,

@@ -1,17 +1,22 @@
 """Apply a saved model or vocabulary to new documents: a file, or an index on the cluster."""
 
+import logging
+import os
 import shutil
+import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import BinaryIO
+from tempfile import TemporaryDirectory
 
 import polars as pl
 
 from es_features.analysis.analyzer import Analyzer
 from es_features.corpus.documents import read_documents
-from es_features.corpus.export import parquet_writer, write_csv
-from es_features.errors import UserError
+from es_features.corpus.export import parquet_writer, table_writer
+from es_features.corpus.settings import DataSettings
+from es_features.errors import UserError, printable
 from es_features.job import Job
 from es_features.matrix import Rows
 from es_features.models.model import SkipGramModel
@@ -21,15 +26,49 @@ from es_features.progress import progress
 from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.vocabulary import Vocabulary
 from es_features.splits import SPLITS
-from es_features.store import export, folder
+from es_features.store import export, folder, modes
 from es_features.store.model import load_model, model_folder
 from es_features.store.scores import ROWS, read_matrix, read_vocabulary, write_matrix
 
 _COLUMNS = pl.Schema({"id": pl.String, "label": pl.String, "probability": pl.Float64})
+log = logging.getLogger(__name__)
 
 
-def predict(job: Job, directory: Path, file: str | None, output: BinaryIO) -> None:
+def predict(job: Job, directory: Path, file: str | None, output: Path | None) -> None:
     """Write `id,label,probability` for each document of `file`, or else of the job's cluster."""
+    write_table(_predictions(job, directory, file), output, file)
+
+
+def write_table(frames: Iterator[pl.DataFrame], output: Path | None, source: str | None) -> None:
+    """Write rows that were made from the file `source`, to `output` or else as CSV to stdout."""
+    if output is None:
+        table_writer(".csv")(frames, sys.stdout.buffer)
+        return
+    output, write = output.expanduser(), table_writer(output.suffix)
+    _check_output(output, source)
+    with modes.as_private_as(_paths(source), output), folder.writing_file(output) as file:
+        write(frames, file)
+    log.info("Wrote %s", printable(str(output)))
+
+
+def _paths(file: str | None) -> list[Path]:
+    return [Path(file).expanduser()] if file and file != "-" else []
+
+
+def _check_output(output: Path, source: str | None) -> None:
+    if output.is_dir() or not output.parent.is_dir():
+        raise UserError(f"--output {output} must name a file in a folder that exists.")
+    is_input = any(output.resolve().is_relative_to(path.resolve()) for path in _paths(source))
+    with suppress(OSError):  # either may be no file
+        read = os.fstat(0) if source == "-" else Path(source or "").expanduser().stat()
+        is_input |= os.path.samestat(read, output.stat())
+    if is_input:
+        raise UserError(f"--output {output} is the input, or part of it. Choose another.")
+    if folder.exists(output.parent) and output.name in folder.Folder(output.parent).files:
+        raise UserError(f"--output {output} is part of stored work. Choose another.")
+
+
+def _predictions(job: Job, directory: Path, file: str | None) -> Iterator[pl.DataFrame]:
     model, saved = load_model(directory), model_folder(directory)
     if file:
         batches = (
@@ -42,17 +81,14 @@ def predict(job: Job, directory: Path, file: str | None, output: BinaryIO) -> No
         )
     else:
         raise UserError("A baseline model needs the original text: pass a file.")
-    header = True  # held back, so that a file that is refused prints nothing
     with progress("Predicting", None) as bar:
         for ids, decisions in batches:
             labels, probabilities = model.verdicts(decisions)
             columns = {"id": ids, "label": list(map(str, labels)), "probability": probabilities}
             table = pl.DataFrame(columns, _COLUMNS)
-            write_csv(table.with_columns(pl.col("probability").round(6)), output, header)
-            header = False
+            yield table.with_columns(pl.col("probability").round(6))
             bar.update(len(ids))
-    if header:
-        write_csv(_COLUMNS.to_frame(), output)
+    yield _COLUMNS.to_frame()  # so that no documents still give a header
 
 
 def transform(job: Job, directory: Path, file: str | None) -> None:
@@ -74,7 +110,8 @@ def transform(job: Job, directory: Path, file: str | None) -> None:
                 write_ids(ids)
                 yield block
 
-    with folder.locked(job.out), folder.writing(job.out, "matrix", key="") as draft:
+    private = modes.as_private_as(_paths(file), job.out)
+    with private, folder.locked(job.out), folder.writing(job.out, "matrix", key="") as draft:
         with parquet_writer(draft.path / ROWS, ["id"]) as write:
             raw = blocks(lambda ids: write(ids.to_frame("id")))
             weighted = (vocabulary.weigh(block, saved.meta["weighting"]) for block in raw)
@@ -88,9 +125,50 @@ def transform(job: Job, directory: Path, file: str | None) -> None:
 
 
 def _documents(job: Job, saved: folder.Folder, file: str) -> Iterator[pl.DataFrame]:
-    """The file's ids and texts, from the text columns that training named, unless the job does."""
-    text = job.data.text or saved.meta.get("text")
-    return read_documents(file, job.data.model_copy(update={"text": text}))
+    """The file's ids and texts, from the columns that training used, unless the job names any."""
+    data = job.data.model_copy(update={"text": job.data.text or saved.meta.get("text")})
+    trained_id = None if "id" in data.model_fields_set else saved.meta.get("id")
+    if not trained_id:
+        yield from _read(file, file, data)
+        return
+    with _rereadable(file) as path:
+        batches = _read(path, file, data.model_copy(update={"id": trained_id}))
+        try:
+            first = list(islice(batches, 1))
+        except UserError as error:
+            if "data.id" not in str(error):
+                raise
+            log.info(
+                "There is no column '%s', which held the ids in training", printable(trained_id)
+            )
+            first, batches = [], _read(path, file, data)
+        yield from chain(first, batches)
+
+
+def _read(path: str, file: str, data: DataSettings) -> Iterator[pl.DataFrame]:
+    """Says how it reads the file, as soon as that is known."""
+    notes: list[str] = []
+    name = "standard input" if file == "-" else file
+    for i, batch in enumerate(read_documents(path, data, notes)):
+        if not i:
+            log.info("%s", printable(f"Reading {name}: {'; '.join(notes)}"))
+        yield batch
+
+
+@contextmanager
+def _rereadable(file: str) -> Iterator[str]:
+    """The file, or a copy of it if it is a pipe."""
+    if file != "-" and not Path(file).is_fifo():
+        yield file
+        return
+    with TemporaryDirectory() as scratch:
+        copy = Path(scratch, "piped-input")
+        with (
+            nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as pipe,
+            copy.open("wb") as target,
+        ):
+            shutil.copyfileobj(pipe, target)
+        yield str(copy)
 
 
 def _from_cluster(
@@ -101,12 +179,13 @@ def _from_cluster(
             "Pass a FILE, or set ES_URL and cluster.index to use an index on a cluster."
         )
     with open_cluster(job) as index:
-        for name in ("analyzer", "language", "rules"):
+        for name in ("analyzer", "language", "rules", "lemmatizer"):
             ours, theirs = saved.meta["analysis"][name], index.meta["analysis"][name]
             if ours != theirs:
                 raise UserError(
                     f"{job.cluster.index} was indexed with {name}={theirs}, and {saved.path} "
-                    f"needs {ours}. Index it again with the same [analysis] settings."
+                    f"needs {ours}. Index it again with the same [analysis] settings, or "
+                    "pass a FILE. For other rules or lemmas, train again with `es-features run`."
                 )
         # Beside the output and not in it, so that it outlasts a run that fails.
         checkpoint = job.out.resolve().with_name(f"{CHECKPOINT}-{job.out.name}-{job.cluster.index}")

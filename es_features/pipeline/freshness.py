@@ -1,15 +1,118 @@
 """Whether stored work is still what the job asks for."""
 
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
+from es_features.analysis.settings import AnalysisSettings
 from es_features.errors import UserError
+from es_features.job import Job
+from es_features.store import folder, modes
+
+INPUT_NOTE = ".es-features-input.json"
+# What the key of an index in format 1 covers of [data].
+_FIRST_READING = "text label rating rating_scale id group encoding test_share seed"
+_NOT_READING = "train test unlabeled max_document_chars"
+
+
+def changes(wanted: Any, recorded: dict[str, Any]) -> list[str]:
+    """The keys of a section that the job sets to something else than was recorded."""
+    names = sorted(wanted.model_fields_set & recorded.keys())
+    return [name for name in names if getattr(wanted, name) != recorded[name]]
 
 
 def check_unchanged(section: str, wanted: Any, recorded: dict[str, Any], stage: str) -> None:
     """A stage that builds on stored work must not silently ignore what the job asks of that."""
-    for name in sorted(wanted.model_fields_set & recorded.keys()):
-        if getattr(wanted, name) != recorded[name]:
-            raise UserError(
-                f"The job sets {section}.{name}={getattr(wanted, name)}, but the stored work has "
-                f"{recorded[name]}. Run `es-features {stage}` first."
-            )
+    for name in changes(wanted, recorded):
+        raise UserError(
+            f"The job sets {section}.{name}={getattr(wanted, name)}, but the stored work has "
+            f"{recorded[name]}. Run `es-features {stage}` first."
+        )
+
+
+def data_paths(job: Job) -> list[Path]:
+    """The job's own files and folders of documents, whether they exist or not."""
+    from es_features.corpus.public import PREFIX
+
+    names = filter(None, [job.data.train, job.data.test, job.data.unlabeled])
+    return [Path(name).expanduser() for name in names if not name.startswith(PREFIX)]
+
+
+def check_data(job: Job, index: dict[str, Any], *, required: bool) -> None:
+    """Refuse work on an `index` (its meta) that was not made from the documents that the job names.
+
+    A job file also serves colleagues who lack the documents, so they need not be there unless
+    they are `required`.
+    """
+    check_unchanged("analysis", job.analysis, index["analysis"], "run")
+    if not job.data.train or not (required or all(path.exists() for path in data_paths(job))):
+        return
+    then = job.model_copy(update={"analysis": AnalysisSettings.recorded(index["analysis"])})
+    if index["key"] != _index_key(then) and index["key"] != _first_key(job, index["analysis"]):
+        raise UserError(
+            f"The stored work was not made from {job.data.train} as it is now, with this job's "
+            "test documents and [data] settings. Run `es-features run` with the same options."
+        )
+
+
+def _index_key(job: Job) -> str:
+    from es_features.pipeline.index import index_key
+
+    return index_key(job, job.data)
+
+
+def _first_key(job: Job, analysis: dict[str, Any]) -> str | None:
+    from es_features.corpus.fingerprint import fingerprint
+
+    known = set(_FIRST_READING.split())
+    if job.data.model_dump(exclude_defaults=True, exclude=known | set(_NOT_READING.split())):
+        return None
+    return folder.digest(fingerprint(job.data), job.data.model_dump(include=known), analysis)
+
+
+@contextmanager
+def noting_input(job: Job) -> Iterator[None]:
+    """Around indexing: note what the input looked like, so that `status` need not read it."""
+    note = None
+    with suppress(OSError):  # the reader has better words for it
+        note = _input_note(job) if job.data.train else None
+    yield
+    with folder.writing_file(job.out / INPUT_NOTE) as file:
+        key = folder.Folder(job.out / "index").key
+        file.write(json.dumps((note or {}) | {"key": key}).encode())
+
+
+def wanted_index_key(job: Job) -> str:
+    """The key that indexing would give, or "" where it is only known to be a new one."""
+    with suppress(OSError, ValueError):
+        then, now = json.loads((job.out / INPUT_NOTE).read_bytes()), _input_note(job)
+        if then.get("key") == folder.Folder(job.out / "index").key and now.keys() <= then.keys():
+            if now.items() <= then.items():
+                return str(then["key"])
+            if any(now[name] != then[name] for name in ("settings", "bytes")):
+                return ""
+    return _index_key(job)
+
+
+def _input_note(job: Job) -> dict[str, Any]:
+    from es_features.analysis.analyzer import Analyzer
+
+    paths, analysis = data_paths(job), job.analysis
+    files = {name: found for path in paths for name, found in modes.stats(path).items()}
+    # Naming Stanza's models would take seconds to import it.
+    is_stanza = analysis.analyzer.startswith("stanza")
+    lemmas = [analysis.model_dump(), analysis.rules] if is_stanza else Analyzer(analysis).identity()
+    return {
+        "settings": folder.digest(job.data.model_dump(exclude=set(_NOT_READING.split())), lemmas),
+        # The reader may skip some of a folder's files, so a folder's size proves nothing.
+        "bytes": [path.stat().st_size if path.is_file() else None for path in paths],
+        "files": folder.digest(
+            [job.data.train, job.data.test, job.data.unlabeled],
+            {
+                name: (f.st_ino, f.st_size, f.st_mtime_ns, f.st_ctime_ns)
+                for name, f in files.items()
+            },
+        ),
+    }

@@ -1,10 +1,9 @@
 """A stage's output: plain files, and a manifest that names, versions and checksums them."""
 
 import json
-import mmap
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,15 +12,21 @@ import xxhash
 
 from es_features.arrays import mapped
 from es_features.errors import UserError
+from es_features.store import modes
 from es_features.threads import run_all
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "es-features.json"
 _LOCK = ".es-features.lock"
+_GLANCE_BYTES = 2**24
 
 
 class DamagedError(UserError):
     """Our own output is no longer what we wrote. Making it again loses nothing."""
+
+
+class _BusyError(UserError):
+    pass
 
 
 def digest(*parts: Any) -> str:
@@ -29,11 +34,11 @@ def digest(*parts: Any) -> str:
 
 
 def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        if not path.stat().st_size:
-            return ""
-        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            return xxhash.xxh3_128_hexdigest(memoryview(data))
+    return _checksum(mapped(path, np.uint8))
+
+
+def _checksum(content: Any) -> str:
+    return xxhash.xxh3_128_hexdigest(content) if len(content) else ""
 
 
 def _sibling(path: Path, state: str) -> Path:
@@ -41,8 +46,9 @@ def _sibling(path: Path, state: str) -> Path:
 
 
 def _current(path: Path) -> Path:
-    """A run that is killed between its two renames leaves the previous output beside `path`."""
-    return path if path.exists() or not _sibling(path, "old").exists() else _sibling(path, "old")
+    """Between a swap's two renames, or if a run is killed there, the output lies beside `path`."""
+    old = _sibling(path.resolve(), "old") if not path.exists() else path
+    return old if old.exists() else path
 
 
 def _recover(path: Path) -> None:
@@ -54,16 +60,39 @@ def _recover(path: Path) -> None:
 
 
 def exists(path: Path) -> bool:
-    return (_current(path) / MANIFEST).exists()
+    # A swap can move the folder between finding it and looking into it.
+    return any((_current(path) / MANIFEST).exists() for _ in range(3))
+
+
+def _edition(path: Path) -> tuple[int, int] | None:
+    """Differs whenever the folder at `path` is another."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        found = (path / MANIFEST).stat()
+        return found.st_ino, found.st_mtime_ns
+    return None
 
 
 class Folder:
-    """Reads an output of one `kind`, refusing by name whatever is damaged or too new."""
+    """Reads an output of one `kind`, refusing by name whatever is damaged or too new.
+
+    All its files are mapped at once, so `array` and `json` keep giving this one output even if a
+    run replaces it.
+    """
 
     def __init__(self, path: Path, kind: str | None = None) -> None:
-        self.path = _current(path)
-        if not exists(path):
-            raise UserError(f"There is no {kind or 'output'} in {path}: {MANIFEST} is missing.")
+        self._checked: set[str] = set()
+        while exists(path):
+            self.path = _current(path)
+            self._edition = _edition(self.path)
+            try:
+                self._open(path, kind)
+            except FileNotFoundError:
+                continue
+            if not self._is_replaced():
+                return
+        raise UserError(f"There is no {kind or 'output'} in {path}: {MANIFEST} is missing.")
+
+    def _open(self, path: Path, kind: str | None) -> None:
         try:
             manifest = json.loads((self.path / MANIFEST).read_bytes())
             version, sealed = int(manifest["format"]), manifest.pop("checksum", None)
@@ -81,27 +110,52 @@ class Folder:
         self.key: str = manifest["key"]
         self.meta: dict[str, Any] = manifest["meta"]
         self.files: dict[str, str] = manifest["files"]
-        self._checked: set[str] = set()
+        #: The permission bits that were withheld because the input lacked them.
+        self.withheld: int = manifest.get("withheld", 0)
+        self._sizes: dict[str, int] = manifest.get("sizes", {})
+        self._contents: dict[str, Any] = {}
+        for name in self.files:
+            with suppress(OSError):  # reported when the file is needed
+                self._contents[name] = mapped(self.path / name, np.uint8)
+
+    def _is_replaced(self) -> bool:
+        return self._edition is None or _edition(self.path) != self._edition
 
     def damaged(self, name: str) -> DamagedError:
         return DamagedError(f"{self.path / name} is damaged or cut short. Make it again.")
 
-    def file(self, name: str) -> Path:
-        path = self.path / name
+    def _content(self, name: str) -> Any:
         if name not in self._checked:
-            if not path.is_file() or self.files.get(name) != checksum(path):
+            if name not in self._contents and name in self.files and (self.path / name).is_file():
+                self._contents[name] = mapped(self.path / name, np.uint8)  # to say why it failed
+            if name not in self._contents or self.files[name] != _checksum(self._contents[name]):
                 raise self.damaged(name)
             self._checked.add(name)
-        return path
+        return self._contents[name]
+
+    def file(self, name: str) -> Path:
+        """For readers that need a path."""
+        self._content(name)
+        if self._is_replaced():
+            raise UserError(f"Another run has just replaced {self.path}. Try again.")
+        return self.path / name
 
     def array(self, name: str, dtype: Any) -> Any:
-        path = self.file(f"{name}.{np.dtype(dtype).name}")
-        if path.stat().st_size % np.dtype(dtype).itemsize:
-            raise self.damaged(path.name)
-        return mapped(path, dtype)
+        name = f"{name}.{np.dtype(dtype).name}"
+        if len(content := self._content(name)) % np.dtype(dtype).itemsize:
+            raise self.damaged(name)
+        return content.view(dtype)
 
     def json(self, name: str) -> Any:
-        return json.loads(self.file(f"{name}.json").read_bytes())
+        return json.loads(self._content(f"{name}.json").tobytes())
+
+    def glance(self) -> int:
+        """The size in bytes. Small files are verified, and large ones only by their length."""
+        for name in self.files:
+            size = len(self._contents.get(name, b""))
+            if size < _GLANCE_BYTES or size != self._sizes.get(name, size):
+                self._content(name)
+        return sum(map(len, self._contents.values()))
 
 
 class Draft:
@@ -159,29 +213,44 @@ def writing(path: Path, kind: str, key: str) -> Iterator[Draft]:
     """Build an output beside `path`, and swap it in only when it is whole."""
     path = path.resolve()
     new, old = _sibling(path, "new"), _sibling(path, "old")
-    _recover(path)
-    _users_files(path, kind)  # refuse before the work, not after it
-    new.mkdir(parents=True)
-    try:
-        yield (draft := Draft(new))
-        written = sorted(new.iterdir())
-        files = dict(zip((f.name for f in written), run_all(checksum, written), strict=True))
-        manifest = {"format": FORMAT, "kind": kind, "key": key, "meta": draft.meta, "files": files}
-        manifest["checksum"] = digest(manifest)
-        (new / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
-        for file in _users_files(path, kind):
-            if file.name in files:
-                raise _foreign(file)
-            if file.is_dir() and not file.is_symlink():
-                shutil.copytree(file, new / file.name, symlinks=True)
-            else:
-                shutil.copy2(file, new, follow_symlinks=False)
-        if path.exists():
-            path.rename(old)
-        new.rename(path)
-        shutil.rmtree(old, ignore_errors=True)
-    finally:
-        shutil.rmtree(new, ignore_errors=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _replacing(path):
+        _recover(path)
+        _users_files(path, kind)  # refuse before the work, not after it
+        # Modes that the user set stay, unless the input has become more private since.
+        withheld = modes.withheld() & ~(Folder(path).withheld if exists(path) else 0)
+        new.mkdir()
+        try:
+            modes.keep(path, new, withheld)
+            yield (draft := Draft(new))
+            _seal(draft, kind, key)
+            for file in new.iterdir():
+                modes.keep(path / file.name, file, withheld)
+            for file in _users_files(path, kind):
+                if (new / file.name).exists():
+                    raise _foreign(file)
+                if file.is_dir() and not file.is_symlink():
+                    shutil.copytree(file, new / file.name, symlinks=True)
+                else:
+                    shutil.copy2(file, new, follow_symlinks=False)
+            if path.exists():
+                path.rename(old)
+            new.rename(path)
+            shutil.rmtree(old, ignore_errors=True)
+        finally:
+            shutil.rmtree(new, ignore_errors=True)
+
+
+def _seal(draft: Draft, kind: str, key: str) -> None:
+    written = sorted(draft.path.iterdir())
+    manifest: dict[str, Any] = {"format": FORMAT, "kind": kind, "key": key, "meta": draft.meta}
+    manifest["files"] = dict(
+        zip((f.name for f in written), run_all(checksum, written), strict=True)
+    )
+    manifest["sizes"] = {file.name: file.stat().st_size for file in written}
+    manifest["withheld"] = modes.withheld()
+    manifest["checksum"] = digest(manifest)
+    (draft.path / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
 
 
 def require_ours(path: Path, mark: str) -> None:
@@ -193,13 +262,17 @@ def require_ours(path: Path, mark: str) -> None:
 @contextmanager
 def writing_file(path: Path) -> Iterator[IO[bytes]]:
     """Write a single file beside `path`, and swap it in only when it is whole."""
+    path = path.resolve()
     new = _sibling(path, "new")
-    try:
-        with new.open("wb") as file:
-            yield file
-        new.replace(path)
-    finally:
-        new.unlink(missing_ok=True)
+    with _replacing(path):
+        try:
+            new.unlink(missing_ok=True)
+            with new.open("xb") as file:
+                modes.keep(path, new, modes.withheld())
+                yield file
+            new.replace(path)
+        finally:
+            new.unlink(missing_ok=True)
 
 
 def remove(path: Path) -> None:
@@ -215,20 +288,42 @@ def remove(path: Path) -> None:
 
 @contextmanager
 def locked(out: Path) -> Iterator[None]:
-    """One writer at a time. The system frees the lock however its process ends."""
+    """One writer at a time. It clears up after runs that were killed."""
+    out.mkdir(parents=True, exist_ok=True)
+    with _holding(out / _LOCK, out):
+        for state in ("old", "new", "lock"):
+            for leftover in list(out.glob(f".*.es-features-{state}")):
+                path = out / leftover.stem[1:]
+                with suppress(_BusyError), _replacing(path):
+                    _recover(path)
+        yield
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[None]:
+    """Tells the draft of a live run from one that was left behind."""
+    lock = _sibling(path, "lock")
+    with _holding(lock, path):
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                lock.unlink()
+
+
+@contextmanager
+def _holding(file: Path, what: Path) -> Iterator[None]:
+    """The system frees a lock however its process ends."""
     from filelock import FileLock, Timeout
 
-    out.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(out / _LOCK, blocking=False)
+    lock = FileLock(file, blocking=False)
     try:
         lock.acquire()
     except Timeout:
-        raise UserError(
-            f"Another run is writing to {out}. Wait, or choose another --out."
+        raise _BusyError(
+            f"Another run is writing to {what}. Wait, or choose another --out."
         ) from None
     try:
-        for leftover in [*out.glob(".*.es-features-old"), *out.glob(".*.es-features-new")]:
-            _recover(out / leftover.stem[1:])
         yield
     finally:
         lock.release()

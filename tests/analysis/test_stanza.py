@@ -1,7 +1,11 @@
+import hashlib
+import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +13,7 @@ from es_features.analysis import slow_work
 from es_features.analysis import stanza_models as models
 from es_features.analysis.analyzer import Analyzer
 from es_features.analysis.settings import AnalysisSettings
+from es_features.errors import UserError
 
 BOTH = pytest.mark.parametrize("name", ["stanza", "stanza-context"])
 
@@ -30,6 +35,53 @@ def test_a_long_unpunctuated_text_loses_nothing(name, stanza_models):
     tokens = Analyzer(AnalysisSettings(analyzer=name)).analyze(texts)
     assert tokens.document(0) == ["the", "film", "be", "great"] * 1250
     assert "".join(tokens.document(1)) == "x" * 400
+
+
+def stand_in(stanza_folder, folder, monkeypatch, change):
+    """A copy of the tiny models, with a changed list of resources."""
+    shutil.copytree(stanza_folder, folder)
+    resources = json.loads((folder / "resources.json").read_text())
+    for name in ("tokenize", "pos", "lemma"):
+        content = (folder / "en" / name / "tiny.pt").read_bytes()
+        resources["en"][name]["tiny"]["md5"] = hashlib.md5(content).hexdigest()
+    change(resources["en"])
+    (folder / "resources.json").write_text(json.dumps(resources | {"url": "stand-in/{filename}"}))
+    monkeypatch.setenv("STANZA_RESOURCES_DIR", str(folder))
+
+
+def test_an_interrupted_download_is_finished(stanza_folder, tmp_path, monkeypatch):
+    def add_vectors(english):
+        english["pos"]["tiny"]["dependencies"] = [{"model": "pretrain", "package": "small"}]
+        english["pretrain"] = {"small": {"md5": hashlib.md5(b"vectors").hexdigest()}}
+
+    def download(url, path, *_):
+        asked.append(url)
+        Path(path).write_bytes(b"vectors")
+
+    asked = []
+    stand_in(stanza_folder, tmp_path / "models", monkeypatch, add_vectors)
+    monkeypatch.setattr("stanza.resources.common.download_file", download)
+    tokens = Analyzer(AnalysisSettings(analyzer="stanza")).analyze(["films"])
+    assert asked == ["stand-in/pretrain/small.pt"] and tokens.document(0) == ["film"]
+
+
+@BOTH
+def test_a_language_with_no_lemmatizer_keeps_its_words(name, stanza_folder, tmp_path, monkeypatch):
+    def drop_lemmatizer(english):
+        english["packages"]["default"]["lemma"] = "identity"
+        del english["lemma"]
+
+    stand_in(stanza_folder, tmp_path / "models", monkeypatch, drop_lemmatizer)
+    shutil.rmtree(tmp_path / "models/en/lemma")
+    analyzer = Analyzer(AnalysisSettings(analyzer=name, language="EN"))
+    assert analyzer.analyze(["The films were great."]).document(0)[1:3] == ["films", "were"]
+    assert analyzer.identity()["language"] == "en"
+
+
+def test_other_models_are_refused(stanza_models):
+    identity = Analyzer(AnalysisSettings(analyzer="stanza")).identity()
+    with pytest.raises(UserError, match="STANZA_RESOURCES_DIR"):
+        Analyzer.recorded(identity | {"lemmatizer": "stanza 0123"})
 
 
 def test_workers_give_the_same_lemmas(stanza_models, monkeypatch):

@@ -175,7 +175,7 @@ def test_indices_out_of_bounds_never_reach_a_kernel(out, file, value):
 def test_a_newer_format_is_neither_read_nor_replaced(cli, out, train_file, stage):
     reseal(out / stage, format=folder.FORMAT + 1)
     before = content(out / stage)
-    with pytest.raises(UserError, match=f"{stage} has format 2"):
+    with pytest.raises(UserError, match=f"{stage} has format {folder.FORMAT + 1}"):
         READERS[stage](out / stage)
     cli("run", "--train", train_file, "--out", out, *CHANGE, code=1)
     assert content(out / stage) == before

@@ -52,7 +52,7 @@ def test_status_and_report_read_the_old_folder(cli):
 
 @pytest.mark.parametrize("settings", [{}, {"model__max_features": 50}, {"model__C": 10}])
 def test_training_on_the_old_scores_keeps_their_rules(cli, answers, settings):
-    cli("train", "--out", "out", **settings)
+    cli("train", "--train", "two.csv", "--out", "out", **settings)
     model = load_model("out")
     assert model.analysis["rules"] == 1
     assert model.predict(answers["texts"][:2]).tolist() == ["good", "bad"]

@@ -128,6 +128,7 @@ def run(options: Namespace) -> None:
     from es_features.pipeline import features
 
     job = _job(options)
+    _ = job.matcher  # one that cannot run is refused before the long work
     with _writing(job):
         _index(job, needs_labels=True)
         features.features(job)
@@ -145,7 +146,8 @@ def features(options: Namespace) -> None:
 
     job = _job(options)
     if job.cluster.enabled and _names_data(options):
-        _check_index(job, options)
+        for path in freshness.data_paths(job):
+            path.stat()  # only those of a job file may be missing, as they are for a colleague
     with _writing(job, "index"):
         if job.data.train and not job.cluster.enabled:  # a cluster is all that a colleague has
             _index(job)

@@ -120,10 +120,7 @@ def _xlsx(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
         try:
             for row, cells in enumerate(_sheet_rows(frames)):
                 for column, cell in enumerate(cells):
-                    if isinstance(cell, str) and cell.startswith("<r>") and cell.endswith("</r>"):
-                        # XlsxWriter would take it for its own markup, and not escape it.
-                        sheet.write_rich_string(row, column, cell[0], cell[1], cell[2:], text)
-                    elif isinstance(cell, str):
+                    if isinstance(cell, str):
                         sheet.write_string(row, column, cell, text)
                     elif cell is not None:
                         sheet.write(row, column, cell)

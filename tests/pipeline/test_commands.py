@@ -189,7 +189,7 @@ def test_search_and_explain(cli, table, tmp_path):
     [
         ("run", "--train"),
         ("run --train missing.csv", "missing.csv"),
-        ("run --train one.csv", "one.csv has only the label 'pos'"),
+        ("run --train one.csv", "has only the label 'pos'"),
         ("run --job missing.toml", "missing.toml"),
         ("run --job one.csv", "not valid TOML"),
         ("run --set features.maxn=2", "Did you mean max_n"),

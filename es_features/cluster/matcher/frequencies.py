@@ -20,7 +20,7 @@ from es_features.cluster.published.index import ClusterIndex
 MAX_GRAMS = 64  # per search: with 8 lemmas and a filter each, under the servers' 1,024 clauses
 MAX_LISTED = 4_000  # candidate rows of one gram
 MAX_ENTRIES = 30_000  # candidate rows of one search, which keeps it short
-FILTER_GAIN = 4  # listing a row in a filter costs the server about as much as passing this many
+FILTER_GAIN = 5  # listing a row in a filter costs the server about as much as passing this many
 _SIXTHS = np.array([6, 9, 11, 0, 0])  # by slop, 6 f for one match at each gap; 0 if not whole
 _BOOST = 16  # of the lowest bit: still above 1 when divided among 8 lemmas
 

@@ -106,7 +106,8 @@ def _create(connection: Connection, new: Generation) -> None:
                     del body["settings"][key]
             else:
                 raise
-    # Elasticsearch does not know these settings, and answers 400.
+    # Elasticsearch does not know the first of these settings, and answers 400. The second makes
+    # OpenSearch map word positions into memory, where it would read them by system calls.
     connection.request("PUT", f"/{new.name}/_settings", _template("opensearch"), allow=(400,))
     try:  # a busy cluster answers before the shards have started; a search waits for them all
         connection.search(new.name, {"size": 0})

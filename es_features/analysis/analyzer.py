@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ import numpy as np
 from es_features.analysis import chunks, dictionary, negation
 from es_features.analysis.settings import RULES_VERSION, AnalysisSettings
 from es_features.analysis.tokens import Numbering, Span, Tokens
-from es_features.analysis.words import END, MAX_TOKEN_CHARS, Rules
+from es_features.analysis.words import END, MAX_TOKEN_CHARS, Rules, is_plain
 from es_features.errors import UserError
 
 _BATCH_CHARS = 2**25
@@ -142,11 +143,13 @@ class Analyzer:
         if len(self._cache) > _CACHE_CHUNKS:
             self._cache = {}
         cache = self._cache  # another thread may replace the attribute
-        if new := [chunk for chunk in distinct if chunk not in cache]:
-            words = self._rules.words(new)
-            changes = self._changes([word for word in dict.fromkeys(words) if word != END])
+        if new := list(filterfalse(cache.__contains__, distinct)):
+            plain, rest = list(filter(is_plain, new)), list(filterfalse(is_plain, new))
+            singles, words = self._rules.cased(plain), self._rules.words(rest)
+            changes = self._changes([w for w in dict.fromkeys(singles + words) if w != END])
+            cache.update(zip(plain, map(changes.get, singles, singles), strict=True))
             lemmas = " ".join(map(changes.get, words, words)).split(END)[:-1]
-            cache.update(zip(new, map(str.strip, lemmas), strict=True))
+            cache.update(zip(rest, map(str.strip, lemmas), strict=True))
         return list(map(cache.__getitem__, distinct))
 
     def _changes(self, words: list[str]) -> dict[str, str]:
@@ -156,7 +159,7 @@ class Analyzer:
         if contractions:
             parts = [part for parts in contractions.values() for part in parts]
             words = list(dict.fromkeys([w for w in words if w not in contractions] + parts))
-        changes = {word: rules.lower(word) for word in words} if rules.keeps_case else {}
+        changes = dict(zip(words, rules.lower_all(words), strict=True)) if rules.keeps_case else {}
         asked = [word for word in words if word.isalpha() and len(word) <= _LONGEST_WORD]
         for word, answer in self._lemmatize(asked).items():
             if answer != word and (lemma := rules.tidy(answer)):

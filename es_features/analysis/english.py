@@ -11,7 +11,7 @@ from collections.abc import Callable
 from es_features.analysis.tokens import Span
 
 _CLITICS = {"n't": "not", "'re": "are", "'m": "am", "'ve": "have", "'ll": "will", "'d": "would"}
-_CLITICS["'s"] = "'s"
+_ALL_CLITICS = ("'s", *_CLITICS)
 _NEGATED = {"ca": "can", "wo": "will", "sha": "shall", "ai": "is"}
 # As typed in a hurry. "cant" and "wont" are words too, but far rarer ones.
 _STEMS = "do does did is was were are has have had could would should ca wo ai"
@@ -44,7 +44,7 @@ mouse mice, tooth teeth, calf calves, half halves, knife knives, loaf loaves, sh
 thief thieves, wife wives, wolf wolves, analysis analyses, crisis crises, criterion criteria,
 diagnosis diagnoses, index indices, phenomenon phenomena, stimulus stimuli"""
 
-_ENDINGS = ("s", "ed", "ing", "er", "est", "men")
+_ENDINGS = ("es", "s", "ed", "ing", "er", "est", "men")
 _SHORT_SYLLABLE = re.compile(r"(?:qu|[^aeiou])*[aeiouy][^aeiouwxy]")  # "hop" would give "hopping"
 # How a word can end without a silent e, going by the spelling of modern English.
 _NEEDS_NO_E = re.compile(
@@ -73,9 +73,9 @@ def split(span: Span, rules: int) -> list[Span]:
     if word == "n't" and rules > 1:  # in text that another tool has already split
         return [Span("not", start, end)]
     tail, size, clitic = [], len(word), ""
-    while found := next((c for c in _CLITICS if word.endswith(c, 1, size)), None):
-        clitic = found
-        tail.append(Span(_CLITICS[clitic], end - len(clitic), end))
+    while word.endswith(_ALL_CLITICS, 1, size):
+        clitic = "n't" if word[size - 1] == "t" else word[word.rindex("'", 0, size) : size]
+        tail.append(Span(_CLITICS.get(clitic, clitic), end - len(clitic), end))
         size, end = size - len(clitic), end - len(clitic)
     word = _NEGATED.get(word[:size], word[:size]) if clitic == "n't" else word[:size]
     if word in BARE_NEGATIONS:
@@ -92,7 +92,7 @@ def lemmas(words: list[str], look_up: Callable[[str], str | None]) -> dict[str, 
         for word in words
         if word.endswith(_ENDINGS) and word.isascii() and (lemma := _regular(word, look_up))
     }
-    return regular | {word: _IRREGULAR[word] for word in words if word in _IRREGULAR}
+    return regular | {word: _IRREGULAR[word] for word in _IRREGULAR.keys() & words}
 
 
 def _regular(word: str, look_up: Callable[[str], str | None]) -> str | None:
@@ -103,7 +103,7 @@ def _regular(word: str, look_up: Callable[[str], str | None]) -> str | None:
         return lemma if lemma == word[:-3] + "man" else None
     if word.endswith("eed") and not re.search("[aeiou]", word[:-3]):  # "weed" is not from "wee"
         return None
-    stem = re.sub("(?:e?s|ed|ing|er|est)$", "", word)
+    stem = word[: -next(len(ending) for ending in _ENDINGS if word.endswith(ending))]
     undoubled = stem[:-1] if stem[-2:] == stem[-1:] * 2 else stem
     if lemma not in (stem, stem + "e", undoubled, stem.removesuffix("i") + "y"):
         return None

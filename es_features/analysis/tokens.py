@@ -1,8 +1,9 @@
 """Analyzed documents, as one flat array of lemma ids plus offsets."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, count
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -61,15 +62,14 @@ class Numbering:
     """Gives each lemma one id, across any number of batches."""
 
     def __init__(self) -> None:
-        self._ids: dict[str, int] = {}
+        self._ids: dict[str, int] = defaultdict(count().__next__)
 
     @property
     def lemmas(self) -> list[str]:
         return list(self._ids)
 
     def ids(self, lemmas: Iterable[str]) -> Ints:
-        known = self._ids
-        return np.array([known.setdefault(lemma, len(known)) for lemma in lemmas], np.int32)
+        return np.fromiter(map(self._ids.__getitem__, lemmas), np.int32)
 
     def renumber(self, tokens: Tokens) -> Ints:
         return self.ids(tokens.lemmas)[tokens.ids]

@@ -40,6 +40,8 @@ _PLAIN_MARKS = {
         zip("，！？：；（）", ",!?:;()", strict=True)
     ),  # as NFKC would, which is slow on Chinese
 }
+#: Matches most chunks that are one word, and that cleaning would not change.
+is_plain = re.compile("[0-9A-Za-zÀ-ÖØ-öø-ıĴ-ľŁ-ňŊ-žΆΈ-ΊΎ-ΡΣ-ώЀ-ҁ가-힣]+").fullmatch
 _LONG_ENTITY = re.compile(r"&(?=#\d{10})")  # Python refuses to read very long numbers
 _MANY_MARKS = regex.compile(r"[\p{M}\uff9e\uff9f]{64}")
 
@@ -74,8 +76,14 @@ class Rules:
 
     def words(self, pieces: list[str]) -> list[str]:
         """The words of all the chunks, with `END` after each chunk. Contractions are whole."""
-        found = _TOKEN[self.version].findall(END.join(self.clean(pieces)) + END)
-        return found if self.keeps_case else self.lower(" ".join(found)).split(" ")
+        return self.cased(_TOKEN[self.version].findall(END.join([*self.clean(pieces), ""])))
+
+    def cased(self, words: list[str]) -> list[str]:
+        """The words as the lemmatizer sees them."""
+        return words if self.keeps_case else self.lower_all(words)
+
+    def lower_all(self, words: list[str]) -> list[str]:
+        return self.lower(" ".join(words)).split(" ") if words else []
 
     def lower(self, text: str) -> str:
         if self.version == 1:

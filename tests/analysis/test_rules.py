@@ -5,6 +5,7 @@ import pytest
 from es_features.analysis import dictionary
 from es_features.analysis.analyzer import Analyzer
 from es_features.analysis.settings import AnalysisSettings
+from es_features.analysis.words import Rules, is_plain
 from es_features.errors import UserError
 
 FIRST = {"analyzer": "lookup", "language": "en", "rules": 1, "lemmatizer": "simplemma 2.0.0"}
@@ -125,3 +126,9 @@ def test_other_rules_or_lemmas_are_refused(monkeypatch):
     for made in (FIRST, now):
         with pytest.raises(UserError, match="Install the release of simplemma"):
             Analyzer.recorded(made)
+
+
+def test_plain_chunks_need_none_of_the_rules():
+    letters = list(filter(is_plain, map(chr, range(0x10000))))
+    word, rules = "".join(letters), Rules(2, "de")
+    assert len(letters) > 11_000 and rules.words([word]) == [word, "\n"]

@@ -128,19 +128,26 @@ def _documents(job: Job, saved: folder.Folder, file: str) -> Iterator[pl.DataFra
     """The file's ids and texts, from the columns that training used, unless the job names any."""
     data = job.data.model_copy(update={"text": job.data.text or saved.meta.get("text")})
     trained_id = None if "id" in data.model_fields_set else saved.meta.get("id")
-    if not trained_id:
-        yield from _read(file, file, data)
-        return
+    try:
+        yield from _read_with_id(file, data, trained_id) if trained_id else _read(file, file, data)
+    except UserError as error:
+        if job.data.text or "data.text is" not in str(error):
+            raise
+        raise UserError(
+            f"{error}. Training read that column. Name another with --set data.text=NAME."
+        ) from None
+
+
+def _read_with_id(file: str, data: DataSettings, column: str) -> Iterator[pl.DataFrame]:
+    """New documents need not have ids."""
     with _rereadable(file) as path:
-        batches = _read(path, file, data.model_copy(update={"id": trained_id}))
+        batches = _read(path, file, data.model_copy(update={"id": column}))
         try:
             first = list(islice(batches, 1))
         except UserError as error:
             if "data.id" not in str(error):
                 raise
-            log.info(
-                "There is no column '%s', which held the ids in training", printable(trained_id)
-            )
+            log.info("There is no column '%s', which held the ids in training", printable(column))
             first, batches = [], _read(path, file, data)
         yield from chain(first, batches)
 

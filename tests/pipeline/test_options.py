@@ -23,6 +23,7 @@ def here(finished, train_file, table, reviews, tmp_path, monkeypatch):
     shutil.copy(train_file, tmp_path / "same.csv")
     texts, labels = reviews(40, seed=3)
     table(tmp_path / "other.csv", text=texts, label=labels)
+    table(tmp_path / "body.csv", n=range(40), body=texts)
     monkeypatch.chdir(tmp_path)
 
 
@@ -67,6 +68,7 @@ def test_a_job_file_is_checked_where_its_documents_are(cli):
         ("predict out same.csv --set analysis.language=de", "analysis.language"),
         ("predict out same.csv --set data.seed=1", "with FILE"),
         ("predict out --set data.text=a", "without FILE"),
+        ("predict out body.csv", "--set data.text=NAME"),
         ("predict out same.csv --out new.csv", "--output"),
         ("predict out same.csv --output new.txt", ".jsonl"),
         ("predict out same.csv --output no/new.csv", "folder that exists"),

@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-JOB ?= jobs/$(if $(ES_URL),cluster,demo).toml
+JOB ?= jobs/$(if $(and $(ES_URL),$(filter-out demo,$(MAKECMDGOALS))),cluster,demo).toml
 DATA ?= data
 
 # `make features` and `make train` go on with the values that `make index` was last given.

@@ -20,8 +20,6 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      # PyPI's torch brings gigabytes of GPU libraries.
-      - run: pip install torch --constraint constraints.txt --index-url https://download.pytorch.org/whl/cpu
       - run: pip install --constraint constraints.txt --editable ".[dev,stanza]"
       # The ignored tests start OpenSearch clusters of their own, so .ci/run covers them.
       - run: python -m pytest tests/cluster --ignore tests/cluster/test_cluster_own_servers.py

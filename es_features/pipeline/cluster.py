@@ -8,12 +8,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from es_features.corpus import public
 from es_features.corpus.collect import write_documents
 from es_features.corpus.fingerprint import fingerprint
 from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError, printable
 from es_features.job import Job
+from es_features.pipeline.freshness import data_paths
 from es_features.store import folder
 from es_features.store.index import Index, LocalIndex
 
@@ -55,7 +55,7 @@ def check_documents(job: Job, index: "ClusterIndex") -> None:
 
     meta, ours = index.meta, Identity(job.out).owner.made(index.generation)
     # Where `documents` is not recorded, the index's key was made in the same way, from files.
-    comparable = "documents" in meta or (_has_files(job.data) and not job.source.index)
+    comparable = "documents" in meta or (_has_files(job) and not job.source.index)
     if comparable and (key := _documents_key(job, meta["analysis"])):
         same = key == meta.get("documents", meta["key"])
     else:
@@ -78,12 +78,9 @@ def check_documents(job: Job, index: "ClusterIndex") -> None:
         log.info("cluster: using another job's index (%s)", printable(index.generation.owner))
 
 
-def _has_files(data: DataSettings) -> bool:
+def _has_files(job: Job) -> bool:
     """A colleague may have the job's file, and not its data."""
-    names = list(filter(None, (data.train, data.test, data.unlabeled)))
-    return bool(data.train) and all(
-        n.startswith(public.PREFIX) or Path(n).expanduser().exists() for n in names
-    )
+    return bool(job.data.train) and all(path.exists() for path in data_paths(job))
 
 
 def _documents_key(job: Job, analysis: dict[str, Any]) -> str | None:
@@ -95,7 +92,7 @@ def _documents_key(job: Job, analysis: dict[str, Any]) -> str | None:
     if job.source.index:
         selection = job.source.model_dump(include={"index", "text", "label", "train", "test"})
         return folder.digest(selection, reading, analysis)
-    return folder.digest(fingerprint(data), reading, analysis) if _has_files(data) else None
+    return folder.digest(fingerprint(data), reading, analysis) if _has_files(job) else None
 
 
 @contextmanager

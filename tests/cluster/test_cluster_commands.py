@@ -21,9 +21,13 @@ def on_cluster(cli, server_url, tmp_path):
         "cluster__url": server_url,
         "cluster__index": f"es-features-test-{secrets.token_hex(4)}",
         "cluster__queries_per_second": "inf",
-        "features__max_n": 2,
     }
-    yield lambda *arguments, **settings: cli(*arguments, **defaults | settings)
+
+    def run(command, *arguments, **settings):
+        mining = {"features__max_n": 2} if command in ("features", "run") else {}
+        return cli(command, *arguments, **defaults | mining | settings)
+
+    yield run
     cli("clean", tmp_path / "out", **defaults)
 
 
@@ -46,7 +50,8 @@ def test_a_colleague_gets_the_embedded_results(
 
     monkeypatch.setenv("STANZA_RESOURCES_DIR", str(tmp_path / "absent"))
     assert "searches" in on_cluster("features", "--dry-run", "--out", colleague).out
-    on_cluster("features", "--train", "absent.csv", "--out", colleague, features__matcher=matcher)
+    (job := tmp_path / "job.toml").write_text("data.train = 'absent.csv'")
+    on_cluster("features", "--job", job, "--out", colleague, features__matcher=matcher)
     for split in ("train", "test"):
         assert_same(colleague / f"features/{split}.npz", local / f"features/{split}.npz")
     for table in ("rows", "vocabulary"):
@@ -125,7 +130,9 @@ def test_long_matching_is_announced(on_cluster, train_file, tmp_path, monkeypatc
     assert re.search(r"matching 50 columns.*\nspan_near: .* searches, roughly .*\nscan: ", shown)
 
 
-def test_documents_that_live_in_the_cluster(on_cluster, server_url, reviews, tmp_path):
+@pytest.fixture
+def source(server_url, reviews):
+    """The settings that read someone's index of 60 reviews."""
     source = f"es-features-test-source-{secrets.token_hex(4)}"
     url = f"{server_url.split(',')[0]}/{source}"
     lines = []
@@ -135,10 +142,20 @@ def test_documents_that_live_in_the_cluster(on_cluster, server_url, reviews, tmp
     headers = {"content-type": "application/x-ndjson"}
     urllib3.request("POST", f"{url}/_bulk?refresh", body="\n".join(lines) + "\n", headers=headers)
     fields = {"source__text": "body", "source__label": "mood", "source__test": "year:1"}
-    try:
-        shown = on_cluster("run", "--out", tmp_path / "out", source__index=source, **fields)
-    finally:
-        urllib3.request("DELETE", url)
+    yield fields | {"source__index": source}
+    urllib3.request("DELETE", url)
+
+
+def test_a_study_reads_a_source_and_writes_nothing_there(cli, proxy, source, tmp_path):
+    settings = {"features__max_n": 1, "study__models": '["l2-svm"]', "cluster__url": proxy.url}
+    cli("study", "--out", tmp_path, **source, **settings)
+    (row,) = pl.read_csv(tmp_path / "study/results.csv").to_dicts()
+    assert row["accuracy"] > 0.7
+    assert all(call.method == "GET" or "/_search" in call.path for call in proxy.calls)
+
+
+def test_documents_that_live_in_the_cluster(on_cluster, source, tmp_path):
+    shown = on_cluster("run", "--out", tmp_path / "out", **source)
     rows = pl.read_parquet(tmp_path / "out/features/rows.parquet")
     assert rows["id"].to_list() == [f"r{i:02}" for i in range(60)]
     assert rows["label"].to_list() == ["neg", "pos"] * 30

@@ -24,8 +24,8 @@ from es_features.cluster.client.connection import Connection
 from es_features.cluster.matcher.estimate import estimate
 from es_features.cluster.matcher.span_near import match
 from es_features.cluster.published import queries
+from es_features.cluster.published.identity import Owner
 from es_features.cluster.published.index import ClusterIndex
-from es_features.cluster.published.ownership import Owner
 from es_features.cluster.published.publish import publish
 from es_features.cluster.settings import ClusterSettings
 from es_features.skipgrams.mining import mine

@@ -8,6 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from es_features.cluster.published.identity import Identity
 from es_features.corpus.collect import write_documents
 from es_features.corpus.fingerprint import fingerprint
 from es_features.corpus.settings import DataSettings
@@ -42,7 +43,6 @@ def open_cluster(job: Job) -> Iterator["ClusterIndex"]:
 def probe(job: Job) -> None:
     """Find a wrong address, password or owner now, and not after an hour of lemmatizing."""
     from es_features.cluster.client.connection import Connection
-    from es_features.cluster.published.identity import Identity
     from es_features.cluster.published.ownership import replaceable
 
     with Connection(job.cluster) as connection:
@@ -51,7 +51,6 @@ def probe(job: Job) -> None:
 
 def check_documents(job: Job, index: "ClusterIndex") -> None:
     """Refuse to build on an index that does not hold the documents that the job has here."""
-    from es_features.cluster.published.identity import Identity
 
     meta, ours = index.meta, Identity(job.out).owner.made(index.generation)
     # Where `documents` is not recorded, the index's key was made in the same way, from files.
@@ -120,11 +119,10 @@ def source_files(job: Job) -> Iterator[DataSettings]:
 def publish(job: Job) -> None:
     from es_features.cluster.client.connection import Connection
     from es_features.cluster.published import publish as publishing
-    from es_features.cluster.published.identity import Identity
 
     local, identity = LocalIndex(job.out / "index"), Identity(job.out)
     meta = local.meta | {"documents": _documents_key(job, local.meta["analysis"])}
-    identity.save(job.cluster.index)
+    identity.remember(job.cluster.index)
     with Connection(job.cluster) as connection:
         new = publishing.publish(connection, local.rows(), local.all_tokens, meta, identity.owner)
     log.info("cluster: %s is %s", job.cluster.index, "live" if new else "fresh")
@@ -132,7 +130,6 @@ def publish(job: Job) -> None:
 
 def status(job: Job) -> Iterator[str]:
     from es_features.cluster.client.connection import Connection
-    from es_features.cluster.published.identity import Identity
     from es_features.cluster.published.inventory import inventory
 
     with Connection(job.cluster) as connection:
@@ -147,13 +144,19 @@ def status(job: Job) -> Iterator[str]:
 def clean(job: Job) -> Iterator[str]:
     from es_features.cluster.client.connection import Connection
     from es_features.cluster.published import ownership
-    from es_features.cluster.published.identity import Identity
     from es_features.cluster.published.inventory import inventory
 
     identity = Identity(job.out)
     with Connection(job.cluster) as connection:
         yield from (f"Removed index {name}" for name in ownership.clean(connection, identity.owner))
+        identity.forget(job.cluster.index)
         for item in inventory(connection, identity):
             name, alias = item.generation.name, item.generation.alias
             setting = f"index={alias}" if item.ours else "take_over=true"
             yield f"Left index {name}, {item.whose}. To remove it, set cluster.{setting}"
+
+
+def elsewhere(job: Job) -> Iterator[str]:
+    """For a command that was given no cluster: what the job has published on one."""
+    for alias in Identity(job.out).aliases:
+        yield f"Left index {alias} on its cluster. Reach it with ES_URL and cluster.index={alias}"

@@ -6,8 +6,8 @@ from scipy.sparse import vstack
 
 from es_features.analysis.tokens import Tokens
 from es_features.cluster.matcher.span_near import match
+from es_features.cluster.published.identity import Owner
 from es_features.cluster.published.index import ClusterIndex
-from es_features.cluster.published.ownership import Owner
 from es_features.cluster.published.publish import publish
 from es_features.skipgrams.mining import mine
 from es_features.skipgrams.scan import Scanner

@@ -11,7 +11,8 @@ import pytest
 import urllib3
 from scipy.sparse import load_npz
 
-from es_features.pipeline import features
+from es_features.job import Job
+from es_features.pipeline import cluster, features
 
 
 @pytest.fixture
@@ -106,8 +107,10 @@ def test_clean_names_what_the_job_holds_under_other_names(on_cluster, train_file
     out, other = tmp_path / "out", f"es-features-test-{secrets.token_hex(4)}"
     on_cluster("index", "--train", train_file, "--out", out)
     on_cluster("index", "--train", train_file, "--out", out, cluster__index=other)
+    assert sum(other in line for line in cluster.elsewhere(Job(out=out))) == 1
     assert f"set cluster.index={other}" in on_cluster("clean", "--out", out).out
     assert "Left" not in on_cluster("clean", "--out", out, cluster__index=other).out
+    assert not list(cluster.elsewhere(Job(out=out)))
 
 
 def test_features_builds_only_on_the_jobs_documents(

@@ -39,14 +39,14 @@ def candidates(known: Known, parents: Ints, limit: int) -> Candidates:
     sizes = np.where(parents >= 0, known.starts[parents + 1] - known.starts[parents], limit)
     rows, most = np.empty((2, sizes.min(axis=1).clip(max=limit).sum() + 1), np.int32)
     starts, listed = np.zeros(len(parents) + 1, np.int64), np.zeros(len(parents), bool)
-    _intersect(*known, parents, limit, starts, rows, most, listed)
+    _intersect(known, parents, limit, starts, rows, most, listed)
     return Candidates(starts, rows[: starts[-1]], most[: starts[-1]], listed)
 
 
 def most_matches(known: Known, parents: Ints, gram: Ints, row: Ints) -> Ints:
     """For each hit, ordered by gram and row, a bound on its matches at any one gap."""
     most = np.full(len(row), UNBOUNDED)
-    _bound(*known, parents, gram, row, most)
+    _bound(known, parents, gram, row, most)
     return most
 
 
@@ -71,12 +71,7 @@ def _seek(rows: Ints, low: int, end: int, row: int) -> int:
 
 @kernel
 def _intersect(
-    starts: Ints,
-    rows: Ints,
-    scores: Floats,
-    spans: Ints,
-    first_row: int,
-    lengths: Ints,
+    known: Known,
     parents: Ints,
     limit: int,
     out_starts: Ints,
@@ -84,6 +79,8 @@ def _intersect(
     out_most: Ints,
     listed: Flags,
 ) -> None:
+    """Walk each gram's rarer parent, and seek its rows in the other. Stop past `limit` rows."""
+    starts, rows, scores, spans, first_row, lengths = known
     for gram in range(len(parents)):
         few, many = max(parents[gram, 0], parents[gram, 1]), min(parents[gram, 0], parents[gram, 1])
         out_starts[gram + 1] = filled = out_starts[gram]
@@ -111,18 +108,9 @@ def _intersect(
 
 
 @kernel
-def _bound(
-    starts: Ints,
-    rows: Ints,
-    scores: Floats,
-    spans: Ints,
-    first_row: int,
-    lengths: Ints,
-    parents: Ints,
-    gram: Ints,
-    row: Ints,
-    most: Ints,
-) -> None:
+def _bound(known: Known, parents: Ints, gram: Ints, row: Ints, most: Ints) -> None:
+    """Lower `most` to each parent's number of matches in the hit's row."""
+    starts, rows, scores, spans, first_row, lengths = known
     for side in range(2):
         at = 0
         for hit in range(len(row)):

@@ -5,12 +5,26 @@ import json
 import secrets
 import socket
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from es_features.cluster.published.ownership import Owner
 from es_features.errors import UserError
 from es_features.store import folder
 
+if TYPE_CHECKING:
+    from es_features.cluster.published.generations import Generation
+
 FILE = ".es-features-job.json"
+
+
+class Owner(NamedTuple):
+    """A job, as a cluster knows it."""
+
+    id: str
+    name: str  # for people
+    former_id: str | None = None  # what release 0.1.0 would call it
+
+    def made(self, generation: "Generation") -> bool:
+        return generation.meta["job"] in (self.id, self.former_id)
 
 
 class Identity:
@@ -34,9 +48,16 @@ class Identity:
         former_id = folder.digest(user, place) if folder.exists(out / "index") else None
         self.owner = Owner(id_, name, former_id)
 
-    def save(self, alias: str) -> None:
+    def remember(self, alias: str) -> None:
         """Called before publishing, so that even a killed run's index has an owner."""
-        self.aliases = sorted({*self.aliases, alias})
+        self._save({*self.aliases, alias})
+
+    def forget(self, alias: str) -> None:
+        if alias in self.aliases:
+            self._save(set(self.aliases) - {alias})
+
+    def _save(self, aliases: set[str]) -> None:
+        self.aliases = sorted(aliases)
         with folder.writing_file(self._path) as file:
             file.write(json.dumps({"id": self.owner.id, "aliases": self.aliases}).encode())
 

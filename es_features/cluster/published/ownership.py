@@ -1,22 +1,10 @@
 """Whose a generation is. A job replaces and deletes only its own."""
 
-from typing import NamedTuple
-
 from es_features.cluster.client.connection import Connection
 from es_features.cluster.published import generations
 from es_features.cluster.published.generations import Generation
+from es_features.cluster.published.identity import Owner
 from es_features.errors import UserError
-
-
-class Owner(NamedTuple):
-    """A job, as a cluster knows it."""
-
-    id: str
-    name: str  # for people
-    former_id: str | None = None  # what release 0.1.0 would call it
-
-    def made(self, generation: Generation) -> bool:
-        return generation.meta["job"] in (self.id, self.former_id)
 
 
 def under(connection: Connection, alias: str) -> list[Generation]:

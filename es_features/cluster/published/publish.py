@@ -18,7 +18,8 @@ from es_features.cluster.client.connection import Connection
 from es_features.cluster.client.failures import ScriptsForbidden, Transient, failure, parse
 from es_features.cluster.published import generations
 from es_features.cluster.published.generations import Generation
-from es_features.cluster.published.ownership import Owner, owned, replaceable
+from es_features.cluster.published.identity import Owner
+from es_features.cluster.published.ownership import owned, replaceable
 from es_features.errors import UserError
 from es_features.progress import progress
 

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
@@ -18,6 +18,18 @@ TOKEN = r"\w+|[^\w\s]"
 
 def plain_tfidf():
     return make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), LinearSVC())
+
+
+def word_and_character_tfidf():
+    return make_union(
+        TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True),
+        TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True, min_df=2),
+    )
+
+
+def words_and_characters():
+    """The strongest short scikit-learn script that we know, over many kinds of text."""
+    return make_pipeline(word_and_character_tfidf(), LinearSVC(C=0.5))
 
 
 def _tuned(vectorizer, classifier, grid, texts, y, scoring):

@@ -4,17 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from es_features.models.classifier import LinearClassifier
+    from es_features.estimators.classifier import SkipGramClassifier
+    from es_features.estimators.linear import LinearClassifier
+    from es_features.estimators.regressor import SkipGramRegressor
     from es_features.skipgrams.vectorizer import SkipGramVectorizer
     from es_features.store.model import load_model
-    from es_features.text_classifier import SkipGramClassifier
 
-__all__ = ["LinearClassifier", "SkipGramClassifier", "SkipGramVectorizer", "load_model"]
+__all__ = [
+    "LinearClassifier",
+    "SkipGramClassifier",
+    "SkipGramRegressor",
+    "SkipGramVectorizer",
+    "load_model",
+]
 
 # Imported on first use, so that the command line starts without NumPy or scikit-learn.
 _HOMES = {
-    "LinearClassifier": "models.classifier",
-    "SkipGramClassifier": "text_classifier",
+    "LinearClassifier": "estimators.linear",
+    "SkipGramClassifier": "estimators.classifier",
+    "SkipGramRegressor": "estimators.regressor",
     "SkipGramVectorizer": "skipgrams.vectorizer",
     "load_model": "store.model",
 }

@@ -36,6 +36,8 @@ _SAVED = _argument("directory", "DIR", "a job's output folder, or a model's", ty
 _DIR = _argument("directory", "DIR", "the same as --out", type=Path, nargs="?")
 _FILE = _argument("file", "FILE", "- for stdin; none for the cluster's index", nargs="?")
 _OUT = _argument("--out", "DIR", "the output folder")
+_OUTPUT = _argument("--output", "FILE", "write a .csv, .jsonl, .parquet or .xlsx", type=Path)
+_MIN_PROBABILITY = _argument("--min-probability", "P", "give no label below this", type=float)
 _READ = [
     _argument("--train", "FILE", "the documents: a file or a folder of classes"),
     _argument("--test", "FILE", "documents to test on (default: 20%% of --train)"),
@@ -54,6 +56,10 @@ _JOB = [
 _STORED = "out data analysis cluster"
 _MINED = "features.max_n features.max_slop features.min_df features.drop_redundant"
 _SCORED = f"{_STORED} {_MINED} features.max_features features.matcher"
+_LABELED = (
+    "text id label rating rating_scale missing task format separator columns encoding "
+    "max_document_chars"
+)
 _EVERY_STAGE = f"{_STORED} source features model"
 
 COMMANDS = {
@@ -72,10 +78,31 @@ COMMANDS = {
         [
             _SAVED,
             _FILE,
-            _argument("--output", "FILE", "write a .csv, .jsonl, .parquet or .xlsx", type=Path),
+            _argument("--top", "K", "also give the runners-up, K labels in all", type=int),
+            _MIN_PROBABILITY,
+            _OUTPUT,
             _argument("--out", "DIR", "with no FILE: the checkpoint is kept beside it"),
         ],
         "out data cluster features.matcher",
+    ),
+    "evaluate": Command(
+        "test a saved model on labeled documents",
+        [
+            _SAVED,
+            _argument("file", "FILE", "- for stdin"),
+            _argument("--json", None, "print the keys of metrics.json"),
+        ],
+        " ".join(f"data.{key}" for key in _LABELED.split()),
+    ),
+    "audit": Command(
+        "list the training rows that are most probably mislabelled",
+        [
+            _DIR,
+            _argument("--top", "N", "rows to list (default: 100)", type=int, default=100),
+            _OUTPUT,
+            *_CHECK,
+        ],
+        _SCORED,
     ),
     "transform": Command(
         "write the matrix of new documents to --out, with saved columns",

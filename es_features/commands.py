@@ -1,16 +1,17 @@
 """The commands. Each imports what it needs, so that none waits for another's libraries."""
 
+import json
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
-from typing import Any
 
 from es_features.cluster.settings import ClusterSettings, SourceSettings
 from es_features.errors import UserError, printable
 from es_features.job import Job, load_job
 from es_features.pipeline import freshness, report_state
+from es_features.reports import summary
 from es_features.store import folder, modes
 
 _FLAGS = {"out": "out", "train": "data.train", "test": "data.test"}
@@ -37,7 +38,7 @@ def _job(options: Namespace) -> Job:
     flags = {key: vars(options).get(flag) for flag, key in _FLAGS.items()}
     if empty := [flag for flag, key in _FLAGS.items() if flags[key] == ""]:
         raise UserError(f"--{empty[0]} is empty. Give it a path, or leave it out.")
-    if options.command in ("report", "status", "clean") and options.directory:
+    if options.command in ("report", "audit", "status", "clean") and options.directory:
         if "out" in _given(options):
             raise UserError("DIR is the same as --out. Give one of them.")
         flags["out"] = options.directory
@@ -102,26 +103,12 @@ def _train(job: Job) -> None:
 
     metrics = train.train(job)
     report_state.mark_if_old(job.out)
-    _show_metrics(metrics)
+    _show(summary.training_lines(metrics))
 
 
 def _show(lines: Iterable[str]) -> None:
     for line in lines:
         print(printable(line))
-
-
-def _show_metrics(metrics: dict[str, Any]) -> None:
-    lines = [
-        f"Trained on {metrics['n_train']:,} documents, using {metrics['features_used']:,} features"
-    ]
-    if metrics["n_test"]:
-        auc = "" if metrics["auc"] is None else f", AUC {metrics['auc']:.4f}"
-        lines += [
-            f"Accuracy {metrics['accuracy']:.2%}{auc} on {metrics['n_test']:,} test documents"
-        ]
-    for label, names in metrics.get("strongest", {}).items():
-        lines += [f"Strongest for {label}: {' | '.join(names)}"]
-    _show(lines)
 
 
 def run(options: Namespace) -> None:
@@ -168,7 +155,24 @@ def train(options: Namespace) -> None:
 def predict(options: Namespace) -> None:
     from es_features.pipeline import apply
 
-    apply.predict(_applying_job(options), options.directory, options.file, options.output)
+    job, choice = _applying_job(options), (options.top, options.min_probability)
+    apply.predict(job, options.directory, options.file, options.output, *choice)
+
+
+def evaluate(options: Namespace) -> None:
+    from es_features.pipeline.evaluate import evaluate
+
+    metrics = evaluate(options.directory, [options.file], _job(options).data)
+    _show([json.dumps(metrics, indent=2)] if options.json else summary.evaluation_lines(metrics))
+
+
+def audit(options: Namespace) -> None:
+    from es_features.pipeline import apply
+    from es_features.pipeline.evaluate import audit
+
+    job = _scored_job(options)
+    with modes.as_private_as([job.out / "index"], options.output or job.out):
+        apply.write_table(iter([audit(job, options.top)]), options.output, None)
 
 
 def transform(options: Namespace) -> None:

@@ -13,9 +13,9 @@ from es_features.cluster.settings import ClusterSettings, SourceSettings
 from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError
 from es_features.models.settings import ModelSettings
-from es_features.reports.settings import StudySettings
 from es_features.settings import Section
 from es_features.skipgrams.settings import FeatureSettings
+from es_features.studies.settings import StudySettings
 
 # Values that are text, whatever they look like: a column may well be called 2024.
 _TEXT_KEYS = {

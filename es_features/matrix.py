@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -37,6 +38,14 @@ class Rows:
         data = np.ascontiguousarray(matrix.data)
         indices = np.ascontiguousarray(matrix.indices, np.int32)
         return cls(data, indices, matrix.indptr.astype(np.int64), matrix.shape[1])
+
+    @classmethod
+    def listed(cls, rows: Ints, columns: Ints, values: Floats, shape: tuple[int, ...]) -> Self:
+        """From the row and column of each value. Within a row they keep their order."""
+        indptr = np.append(0, np.bincount(rows, minlength=shape[0]).cumsum())
+        data, indices = np.empty(len(rows), np.float32), np.empty(len(rows), np.int32)
+        _place(rows, columns, values, indptr[:-1].copy(), data, indices)
+        return cls(data, indices, indptr, shape[1])
 
     def __len__(self) -> int:
         return len(self.indptr) - 1
@@ -81,9 +90,9 @@ class Rows:
         blocks = in_threads(narrow, list(self.blocks()))
         return stack(blocks, len(self), len(chosen), self.data.dtype)
 
-    def blocks(self) -> Iterator["Rows"]:
+    def blocks(self, values: int = 0) -> Iterator["Rows"]:
         """Runs of rows, each small enough to copy."""
-        return (self.rows(*run) for run in runs(self.indptr, _BLOCK_VALUES))
+        return (self.rows(*run) for run in runs(self.indptr, values or _BLOCK_VALUES))
 
     def with_values(self, fill: Callable[["Rows", Floats], None], scratch: Path | None) -> "Rows":
         """The same pattern, with the values that `fill(block, values)` writes for each block.
@@ -113,7 +122,18 @@ class Rows:
 
 
 @kernel
+def _place(
+    rows: Ints, columns: Ints, values: Floats, places: Ints, data: Floats, indices: Ints
+) -> None:
+    """Copy each value and its column to its row's next place."""
+    for i in range(len(rows)):
+        data[places[rows[i]]], indices[places[rows[i]]] = values[i], columns[i]
+        places[rows[i]] += 1
+
+
+@kernel
 def _keep(indices: Ints, indptr: Ints, wanted: Flags) -> tuple[Ints, Ints]:
+    """The places of the values in `wanted` columns, and the `indptr` of just those."""
     places, ends = np.empty(len(indices) + 1, np.int32), np.zeros(len(indptr), np.int64)
     flags = np.empty(len(indices), np.bool_)
     for i in range(len(indices)):
@@ -127,8 +147,17 @@ def _keep(indices: Ints, indptr: Ints, wanted: Flags) -> tuple[Ints, Ints]:
     return places[:kept], ends
 
 
-def stack(blocks: Iterable[Rows], n_rows: int, n_columns: int, dtype: Any = np.float32) -> Rows:
-    """Join blocks as they come. Touching new memory is slow, so each value is copied only once."""
+def stack(
+    blocks: Iterable[Rows],
+    n_rows: int,
+    n_columns: int,
+    dtype: Any = np.float32,
+    scratch: Path | None = None,
+) -> Rows:
+    """Join blocks as they come. Touching new memory is slow, so each value is copied only once.
+
+    Given a `scratch` folder, a large matrix goes to nameless files there.
+    """
     data, indices = np.empty(0, dtype), np.empty(0, np.int32)
     indptr, row = np.zeros(n_rows + 1, np.int64), 0
     for block in blocks:
@@ -137,14 +166,20 @@ def stack(blocks: Iterable[Rows], n_rows: int, n_columns: int, dtype: Any = np.f
         row += len(block)
         if stop > len(data):  # a generous guess, since room that stays untouched costs nothing
             room = max(2 * stop, min(2 * stop * n_rows // row, memory_budget() // 8))
-            data, indices = _regrown(data[:start], room), _regrown(indices[:start], room)
+            folder = scratch if room >= memory_budget() // 128 else None
+            data, indices = (_regrown(old[:start], room, folder) for old in (data, indices))
         data[start:stop], indices[start:stop] = block.data, block.indices
-    data.resize(indptr[-1], refcheck=False)
-    indices.resize(indptr[-1], refcheck=False)
-    return Rows(data, indices, indptr, n_columns)
+    if data.flags.owndata:
+        data.resize(indptr[-1], refcheck=False)
+        indices.resize(indptr[-1], refcheck=False)
+    return Rows(data[: indptr[-1]], indices[: indptr[-1]], indptr, n_columns)
 
 
-def _regrown(array: Any, room: int) -> Any:
-    grown = np.empty(room, array.dtype)
+def _regrown(array: Any, room: int, folder: Path | None) -> Any:
+    if folder:
+        with TemporaryFile(dir=folder) as file:
+            grown = np.asarray(np.memmap(file, array.dtype, "w+", shape=room))
+    else:
+        grown = np.empty(room, array.dtype)
     grown[: len(array)] = array
     return grown

@@ -191,12 +191,6 @@ def _weighted(rows: pl.DataFrame, column: str) -> pl.DataFrame:
     return rows.with_columns(weight=pl.when(needed).then(weights).otherwise(pl.lit("1.0")))
 
 
-def text_hashes(text: pl.Expr) -> pl.Expr:
-    """Equal for texts that differ only in case and spacing. Not stable across Polars versions."""
-    # Leaving single spaces unmatched makes this several times quicker than replacing `\s+`.
-    return text.str.strip_chars().str.replace_all(r"\s{2,}|[^\S ]", " ").str.to_lowercase().hash()
-
-
 def write_documents(frames: Iterable[pl.DataFrame], path: Path) -> None:
     with parquet_writer(path, COLUMNS) as write:
         for frame in frames:

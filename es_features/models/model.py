@@ -1,162 +1,149 @@
 """Trained models, which predict from raw text."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
-from typing import Any, Literal, Self, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
 from es_features.analysis.analyzer import Analyzer
-from es_features.arrays import Floats, Ints
+from es_features.analysis.tokens import Tokens
+from es_features.arrays import Floats
 from es_features.errors import UserError
 from es_features.matrix import Rows
-from es_features.models import decisions
-from es_features.models.explanation import Explanation, explain
-from es_features.models.products import norms, times
+from es_features.models.explanations.explanation import Explanation, explain
+from es_features.models.features.bags import Bags
+from es_features.models.features.block import Block
+from es_features.models.features.subwords import Subwords
+from es_features.models.labels import as_labels
+from es_features.models.tasks import Task
+from es_features.models.weights import Weights
 from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.settings import Weighting
 from es_features.skipgrams.vocabulary import Vocabulary
 
-Link = Literal["softmax", "one_vs_rest", "none"]
-
 
 class TextModel(ABC):
-    classes: list[Any]
-    link: Link
+    task: Task
 
     @abstractmethod
     def decide(self, texts: Iterable[str]) -> Floats:
-        """Decision values, of shape (texts, 1) for two classes and (texts, classes) for more."""
+        """Decision values, of shape (texts, outputs)."""
+
+    @property
+    def classes(self) -> list[Any]:
+        """The classes or tags, sorted. A model of numbers has none."""
+        return self.task.classes
+
+    @property
+    def classes_(self) -> Any:
+        return np.asarray(self.classes)
 
     def decision_function(self, texts: Iterable[str]) -> Floats:
+        """One column for each of `classes`, or one value a text for two classes and for numbers."""
         values = self.decide(texts)
-        return values[:, 0] if len(self.classes) == 2 else values
+        return values if self.task.n_outputs == len(self.classes) else values[:, 0]
 
-    def predict(self, texts: Iterable[str]) -> Any:
-        return np.asarray(self.classes)[decisions.winners(self.decide(texts))]
+    def predict(
+        self, texts: Iterable[str], *, top: int | None = None, min_probability: float | None = None
+    ) -> Any:
+        """Each text's class, list of tags, or number.
+
+        Below `min_probability` a class is None, and a tag is left out. With `top`, each text gets
+        a list of up to that many (label, probability) pairs, the most probable first.
+        """
+        if top is None:
+            return self.task.predict(self.decide(texts), min_probability)
+        best = self.task.top(self.decide(texts), top, min_probability)
+        return [list(zip(*row, strict=True)) for row in zip(*best, strict=True)]
 
     def predict_proba(self, texts: Iterable[str]) -> Floats:
         """One column for each of `classes`."""
-        return self.probabilities(self.decide(texts))
+        return self.task.probabilities(self.decide(texts))
 
-    def probabilities(self, values: Floats) -> Floats:
-        if self.link == "none":
-            raise UserError("A squared-hinge model has no probabilities. Use decision_function.")
-        return (decisions.softmax if self.link == "softmax" else decisions.one_vs_rest)(values)
-
-    def ranking(self, values: Floats) -> Floats:
-        """What to rank documents by: against several rivals, a class's probability."""
-        return (
-            values if len(self.classes) == 2 or self.link == "none" else self.probabilities(values)
-        )
-
-    def verdicts(self, values: Floats) -> tuple[list[Any], list[float | None]]:
-        """Each row's label, and that label's probability if the model has one."""
-        labels = [self.classes[i] for i in decisions.winners(values).tolist()]
-        if self.link == "none":
-            return labels, [None] * len(labels)
-        return labels, self.probabilities(values).max(axis=1).tolist()
+    def score(self, texts: Iterable[str], y: Any, sample_weight: Any = None) -> float:
+        """The share of labeled texts that are predicted wholly right, or R squared for numbers."""
+        labels, decisions = as_labels(y, self.classes), self.decide(texts)
+        if len(labels) != len(decisions):
+            raise UserError(f"There are {len(decisions):,} texts and {len(labels):,} labels.")
+        labeled = np.array([label is not None for label in labels], bool)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[labeled]
+        return self.task.score(self.task.encode(labels)[labeled], decisions[labeled], weights)
 
 
-@dataclass(frozen=True)
-class Weights:
-    """decision = intercept + coef . x, divided by |scale * x| if there is a `scale`."""
+class SubwordWeights(NamedTuple):
+    subwords: Subwords
+    weights: Weights
 
-    coef: Floats  # (decision values, columns)
-    intercept: Floats
-    scale: Floats | None
-    link: Link
-
-    @classmethod
-    def of(cls, fitted: Floats, loss: str) -> Self:
-        """From the solver's weights, in which the intercept comes last."""
-        link: Link = "one_vs_rest" if loss == "logistic" else "none"
-        return cls(fitted[:, :-1].astype(np.float32), fitted[:, -1].astype(float), None, link)
-
-    def lengths(self, rows: Rows) -> Floats:
-        return np.ones(len(rows)) if self.scale is None else norms(rows, self.scale)
-
-    def decide(self, rows: Rows) -> Floats:
-        sums = np.column_stack([times(rows, coef) for coef in self.coef])
-        values: Floats = sums / self.lengths(rows)[:, None] + self.intercept
-        return values
-
-    def used(self) -> Ints:
-        """The columns that can change a decision."""
-        return np.flatnonzero(self.coef.any(axis=0) if self.scale is None else self.scale)
-
-    def select(self, columns: Ints) -> "Weights":
-        scale = None if self.scale is None else self.scale[columns]
-        return Weights(self.coef.take(columns, axis=1), self.intercept, scale, self.link)
+    def of_lemmas(self, lemmas: list[str]) -> Weights:
+        """The same block with a feature for each lemma, be it known or not."""
+        sums, squares = self.weights.sums(Block.of(self.subwords.spelling(lemmas)))
+        return Weights.of(sums.T, np.sqrt(squares).astype(np.float32))
 
 
+@dataclass(eq=False, repr=False)
 class SkipGramModel(TextModel):
-    """A sum of named skip-gram weights."""
+    """An intercept, plus a named term for each skip-gram of a text and each word's spelling."""
 
-    def __init__(
-        self,
-        analysis: dict[str, Any],
-        vocabulary: Vocabulary,
-        weighting: Weighting,
-        weights: Weights,
-        classes: list[Any],
-    ) -> None:
-        self.analysis = analysis
-        self.vocabulary = vocabulary
-        self.scanner = Scanner(vocabulary, weighting)
-        self.weights = weights
-        self.classes = classes
-        self.link = weights.link
+    task: Task
+    analysis: dict[str, Any]
+    vocabulary: Vocabulary
+    weighting: Weighting
+    weights: Weights
+    intercept: Floats
+    subwords: SubwordWeights | None = None
 
-    @classmethod
-    def pruned(
-        cls,
-        analysis: dict[str, Any],
-        vocabulary: Vocabulary,
-        weighting: Weighting,
-        weights: Weights,
-        classes: list[Any],
-    ) -> Self:
-        """With just the columns that can change a decision."""
-        used = weights.used()
-        return cls(analysis, vocabulary.select(used), weighting, weights.select(used), classes)
+    def __repr__(self) -> str:
+        return f"<SkipGramModel: {self.task.name}, {self.n_features:,} features>"
+
+    @property
+    def n_features(self) -> int:
+        return len(self.vocabulary) + (len(self.subwords.subwords) if self.subwords else 0)
 
     @cached_property
     def analyzer(self) -> Analyzer:
         return Analyzer.recorded(self.analysis)
 
+    @cached_property
+    def scanner(self) -> Scanner:
+        return Scanner(self.vocabulary, self.weighting)
+
     def decide(self, texts: Iterable[str]) -> Floats:
-        parts: list[Floats] = [np.zeros((0, len(self.weights.coef)))]
+        parts: list[Floats] = [np.zeros((0, self.task.n_outputs))]
         for tokens in self.analyzer.batches(texts):
-            parts += self.scanner.map(tokens, self.weights.decide)
+            parts += self._decide(tokens)
         return np.concatenate(parts)
+
+    def from_skipgrams(self, rows: Rows) -> Floats:
+        """The intercept plus the skip-grams' part of the decisions, from weighted scores."""
+        return self.weights.decide(Block.of(rows)) + self.intercept
+
+    def from_spelling(self, bags: Bags) -> Floats:
+        """The subwords' part of the decisions."""
+        if not self.subwords:
+            return np.zeros((len(bags.rows.starts), self.task.n_outputs))
+        return self.subwords.of_lemmas(bags.lemmas).decide(bags.rows)
+
+    def _decide(self, tokens: Tokens) -> Iterable[Floats]:
+        lemmas = self.subwords.of_lemmas(tokens.lemmas) if self.subwords else None
+
+        def finish(rows: Rows, part: Tokens) -> Floats:
+            values = self.from_skipgrams(rows)
+            return values if lemmas is None else values + lemmas.decide(Bags.of(part).rows)
+
+        return self.scanner.map(tokens, finish)
 
     @overload
     def explain(self, texts: str) -> Explanation: ...  # type: ignore[overload-overlap]
     @overload
     def explain(self, texts: Iterable[str]) -> list[Explanation]: ...
     def explain(self, texts: Iterable[str]) -> Explanation | list[Explanation]:
-        """The skip-grams behind the prediction for one text, or for each of a list."""
-        if not isinstance(texts, str):
-            return [self.explain(text) for text in texts]
-        row = next(self.scanner.blocks(self.analyzer.analyze([texts])))
-        values = self.weights.decide(row)
-        (label,), (probability,) = self.verdicts(values)
-        side = int(values[0].argmax())
-        towards = self.classes[decisions.positive_classes(len(self.classes))[side]]
-        shares = self.weights.coef[side, row.indices] * (row.data / self.weights.lengths(row)[0])
-        return Explanation(
-            texts,
-            label,
-            probability,
-            towards,
-            float(values[0, side]),
-            float(self.weights.intercept[side]),
-            *explain(self.vocabulary, row.indices, shares, self.analyzer.spans(texts)),
-        )
+        """The words and phrases behind the prediction for one text, or for each of a list."""
+        if isinstance(texts, str):
+            return explain(self, texts)
+        return [explain(self, text) for text in texts]
 
     def features(self, texts: Iterable[str]) -> list[dict[str, float]]:
         """For each text, the names and values of the columns that it matches."""
@@ -165,25 +152,3 @@ class SkipGramModel(TextModel):
             dict(zip(map(name, row.indices.tolist()), row.data.tolist(), strict=True))
             for row in (rows.rows(i, i + 1) for i in range(len(rows)))
         ]
-
-    def strongest(self, count: int) -> dict[Any, dict[int, float]]:
-        """For each class, the columns that speak most for it, and their weights.
-
-        A gram is left out when a stronger one has all of its words, or only words of it.
-        """
-        sides = decisions.per_class(self.weights.coef.T).T
-        return {
-            label: dict(islice(self._distinct(side), count))
-            for label, side in zip(self.classes, sides, strict=True)
-        }
-
-    def _distinct(self, side: Floats) -> Iterator[tuple[int, float]]:
-        # By weight alone, rare words that decide few documents would come first.
-        reach = side * np.sqrt(self.vocabulary.df)
-        best = np.argpartition(-reach, min(len(side), 2000) - 1)[:2000]
-        shown: list[set[str]] = []
-        for column in best[np.lexsort((best, -reach[best]))].tolist():
-            words = set(self.vocabulary.words(column))
-            if side[column] > 0 and not any(words <= other or other <= words for other in shown):
-                shown.append(words)
-                yield column, float(side[column])

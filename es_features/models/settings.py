@@ -1,6 +1,6 @@
 """The `[model]` section of a job."""
 
-from typing import Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -8,7 +8,9 @@ from es_features.settings import Section
 
 Baseline = Literal["afinn-sum", "afinn-bag", "afinn-tfidf", "ndsi"]
 BASELINES: tuple[Baseline, ...] = get_args(Baseline)
-_LINEAR_KEYS = {"loss", "C", "l1_ratio", "class_weight"}
+#: Raise it when the same rows and settings would give another model: stored ones are then stale.
+TRAINER_VERSION = 2
+_LINEAR_KEYS = {"loss", "C", "l1_ratio"}
 
 
 class ModelSettings(Section):
@@ -17,7 +19,7 @@ class ModelSettings(Section):
     loss: Literal["logistic", "squared_hinge"] = "logistic"
     C: float = Field(4.0, gt=0)
     l1_ratio: float = Field(0.1, ge=0, le=1)
-    class_weight: Literal["balanced"] | None = None
+    class_weight: Literal["balanced"] | dict[Any, Annotated[float, Field(ge=0)]] | None = None
     submission: bool = False  # write Kaggle's id,sentiment file for the test documents
 
     @model_validator(mode="before")
@@ -33,4 +35,6 @@ class ModelSettings(Section):
             raise ValueError(f"model.{min(keys)} only applies to model.kind='linear'")
         if self.kind != "auto" and self.max_features:
             raise ValueError("model.max_features only applies to model.kind='auto'")
+        if self.kind in BASELINES and self.class_weight:
+            raise ValueError("model.class_weight does not apply to a baseline")
         return self

@@ -5,38 +5,57 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from itertools import chain, islice
+from contextlib import contextmanager, suppress
+from itertools import chain, islice, starmap
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from es_features.analysis.analyzer import Analyzer
+from es_features.arrays import Floats
 from es_features.corpus.documents import read_documents
 from es_features.corpus.export import parquet_writer, table_writer
-from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError, printable
 from es_features.job import Job
 from es_features.matrix import Rows
-from es_features.models.model import SkipGramModel
+from es_features.models.features.bags import Bags
+from es_features.models.model import SkipGramModel, TextModel
 from es_features.pipeline.cluster import open_cluster
 from es_features.pipeline.features import CHECKPOINT, match
+from es_features.pipeline.predictions import predictions
 from es_features.progress import progress
 from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.vocabulary import Vocabulary
 from es_features.splits import SPLITS
 from es_features.store import export, folder, modes
-from es_features.store.model import load_model, model_folder
+from es_features.store.model import model_folder, read_model
 from es_features.store.scores import ROWS, read_matrix, read_vocabulary, write_matrix
 
-_COLUMNS = pl.Schema({"id": pl.String, "label": pl.String, "probability": pl.Float64})
+if TYPE_CHECKING:
+    from es_features.cluster.published.index import ClusterIndex
+
 log = logging.getLogger(__name__)
 
 
-def predict(job: Job, directory: Path, file: str | None, output: Path | None) -> None:
+def predict(
+    job: Job,
+    directory: Path,
+    file: str | None,
+    output: Path | None,
+    top: int | None = None,
+    min_probability: float | None = None,
+) -> None:
     """Write `id,label,probability` for each document of `file`, or else of the job's cluster."""
-    write_table(_predictions(job, directory, file), output, file)
+    saved = model_folder(directory)
+    model = read_model(saved)
+
+    def table(ids: pl.Series, decisions: Floats) -> pl.DataFrame:
+        return predictions(model.task, decisions, top, min_probability).insert_column(0, ids)
+
+    # It refuses bad options at once, and gives a header to a file with no documents.
+    empty = table(pl.Series("id", dtype=pl.String), model.decide([]))
+    write_table(chain(starmap(table, _decisions(job, saved, model, file)), [empty]), output, file)
 
 
 def write_table(frames: Iterator[pl.DataFrame], output: Path | None, source: str | None) -> None:
@@ -68,27 +87,24 @@ def _check_output(output: Path, source: str | None) -> None:
         raise UserError(f"--output {output} is part of stored work. Choose another.")
 
 
-def _predictions(job: Job, directory: Path, file: str | None) -> Iterator[pl.DataFrame]:
-    model, saved = load_model(directory), model_folder(directory)
+def _decisions(
+    job: Job, saved: folder.Folder, model: TextModel, file: str | None
+) -> Iterator[tuple[pl.Series, Floats]]:
     if file:
-        batches = (
-            (b["id"], model.decide(b["text"].to_list())) for b in _documents(job, saved, file)
-        )
-    elif isinstance(model, SkipGramModel):
-        batches = (
-            (ids, model.weights.decide(model.vocabulary.weigh(block, model.scanner.weighting)))
-            for ids, block in _from_cluster(job, saved, model.vocabulary)
-        )
-    else:
+        with progress("Predicting", None) as bar:
+            for batch in _documents(job, saved, file):
+                yield batch["id"], model.decide(batch["text"].to_list())
+                bar.update(batch.height)
+        return
+    if not isinstance(model, SkipGramModel):
         raise UserError("A baseline model needs the original text: pass a file.")
-    with progress("Predicting", None) as bar:
-        for ids, decisions in batches:
-            labels, probabilities = model.verdicts(decisions)
-            columns = {"id": ids, "label": list(map(str, labels)), "probability": probabilities}
-            table = pl.DataFrame(columns, _COLUMNS)
-            yield table.with_columns(pl.col("probability").round(6))
-            bar.update(len(ids))
-    yield _COLUMNS.to_frame()  # so that no documents still give a header
+    with _analyzed_alike(job, saved) as index:
+        # Subwords need each document's lemmas, whichever matcher scores its skip-grams.
+        lemmas = chain.from_iterable(map(index.batches, SPLITS))
+        spelling = chain.from_iterable(model.from_spelling(Bags.of(part)) for part in lemmas)
+        for ids, block in _from_cluster(job, index, model.vocabulary):
+            values = model.from_skipgrams(model.vocabulary.weigh(block, model.weighting))
+            yield ids, values + (list(islice(spelling, len(ids))) if model.subwords else 0)
 
 
 def transform(job: Job, directory: Path, file: str | None) -> None:
@@ -106,9 +122,10 @@ def transform(job: Job, directory: Path, file: str | None) -> None:
                 write_ids(batch["id"])
                 yield from scanner.blocks(analyzer.analyze(batch["text"].to_list()))
         else:
-            for ids, block in _from_cluster(job, saved, vocabulary):
-                write_ids(ids)
-                yield block
+            with _analyzed_alike(job, saved) as index:
+                for ids, block in _from_cluster(job, index, vocabulary):
+                    write_ids(ids)
+                    yield block
 
     private = modes.as_private_as(_paths(file), job.out)
     with private, folder.locked(job.out), folder.writing(job.out, "matrix", key="") as draft:
@@ -128,59 +145,25 @@ def _documents(job: Job, saved: folder.Folder, file: str) -> Iterator[pl.DataFra
     """The file's ids and texts, from the columns that training used, unless the job names any."""
     data = job.data.model_copy(update={"text": job.data.text or saved.meta.get("text")})
     trained_id = None if "id" in data.model_fields_set else saved.meta.get("id")
+    notes: list[str] = []
+    batches = read_documents(file, data, notes, trained_id)
     try:
-        yield from _read_with_id(file, data, trained_id) if trained_id else _read(file, file, data)
+        first = list(islice(batches, 1))
     except UserError as error:
         if job.data.text or "data.text is" not in str(error):
             raise
         raise UserError(
             f"{error}. Training read that column. Name another with --set data.text=NAME."
         ) from None
-
-
-def _read_with_id(file: str, data: DataSettings, column: str) -> Iterator[pl.DataFrame]:
-    """New documents need not have ids."""
-    with _rereadable(file) as path:
-        batches = _read(path, file, data.model_copy(update={"id": column}))
-        try:
-            first = list(islice(batches, 1))
-        except UserError as error:
-            if "data.id" not in str(error):
-                raise
-            log.info("There is no column '%s', which held the ids in training", printable(column))
-            first, batches = [], _read(path, file, data)
-        yield from chain(first, batches)
-
-
-def _read(path: str, file: str, data: DataSettings) -> Iterator[pl.DataFrame]:
-    """Says how it reads the file, as soon as that is known."""
-    notes: list[str] = []
-    name = "standard input" if file == "-" else file
-    for i, batch in enumerate(read_documents(path, data, notes)):
-        if not i:
-            log.info("%s", printable(f"Reading {name}: {'; '.join(notes)}"))
-        yield batch
+    log.info(
+        "%s", printable(f"Reading {'standard input' if file == '-' else file}: {'; '.join(notes)}")
+    )
+    yield from chain(first, batches)
 
 
 @contextmanager
-def _rereadable(file: str) -> Iterator[str]:
-    """The file, or a copy of it if it is a pipe."""
-    if file != "-" and not Path(file).is_fifo():
-        yield file
-        return
-    with TemporaryDirectory() as scratch:
-        copy = Path(scratch, "piped-input")
-        with (
-            nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as pipe,
-            copy.open("wb") as target,
-        ):
-            shutil.copyfileobj(pipe, target)
-        yield str(copy)
-
-
-def _from_cluster(
-    job: Job, saved: folder.Folder, vocabulary: Vocabulary
-) -> Iterator[tuple[pl.Series, Rows]]:
+def _analyzed_alike(job: Job, saved: folder.Folder) -> Iterator["ClusterIndex"]:
+    """The job's index on the cluster, if its lemmas are those that `saved` was made with."""
     if not job.cluster.enabled:
         raise UserError(
             "Pass a FILE, or set ES_URL and cluster.index to use an index on a cluster."
@@ -194,11 +177,17 @@ def _from_cluster(
                     f"needs {ours}. Index it again with the same [analysis] settings, or "
                     "pass a FILE. For other rules or lemmas, train again with `es-features run`."
                 )
-        # Beside the output and not in it, so that it outlasts a run that fails.
-        checkpoint = job.out.resolve().with_name(f"{CHECKPOINT}-{job.out.name}-{job.cluster.index}")
-        with folder.locked(checkpoint):
-            blocks = match(job, index, vocabulary, list(SPLITS), checkpoint / "hits", own=False)
-            ids = index.ids()
-            for block in chain.from_iterable(blocks.values()):
-                yield pl.Series(list(islice(ids, len(block))), dtype=pl.String), block
-        shutil.rmtree(checkpoint)
+        yield index
+
+
+def _from_cluster(
+    job: Job, index: "ClusterIndex", vocabulary: Vocabulary
+) -> Iterator[tuple[pl.Series, Rows]]:
+    # Beside the output and not in it, so that it outlasts a run that fails.
+    checkpoint = job.out.resolve().with_name(f"{CHECKPOINT}-{job.out.name}-{job.cluster.index}")
+    with folder.locked(checkpoint):
+        blocks = match(job, index, vocabulary, list(SPLITS), checkpoint / "hits", own=False)
+        ids = index.ids()
+        for block in chain.from_iterable(blocks.values()):
+            yield pl.Series("id", list(islice(ids, len(block))), pl.String), block
+    shutil.rmtree(checkpoint)

@@ -3,13 +3,18 @@
 import logging
 import shutil
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+import numpy as np
 import polars as pl
 
+from es_features.analysis.tokens import Numbering, Tokens
+from es_features.arrays import Ints
 from es_features.job import Job
 from es_features.matrix import Rows
+from es_features.models.features.reach import sample_unlabeled
 from es_features.pipeline.cluster import check_documents, open_index
 from es_features.pipeline.freshness import check_unchanged
 from es_features.resources import require_disk
@@ -19,7 +24,7 @@ from es_features.skipgrams.settings import SHRINK
 from es_features.skipgrams.vocabulary import Vocabulary
 from es_features.store import export, folder
 from es_features.store.index import Index
-from es_features.store.scores import ROWS, Scores, write_matrix, write_vocabulary
+from es_features.store.scores import ROWS, Scores, write_matrix, write_test_tokens, write_vocabulary
 from es_features.threads import run_all
 
 if TYPE_CHECKING:
@@ -59,7 +64,7 @@ def export_key(job: Job, scores_key: str) -> str:
 def dry_run(job: Job) -> list[str]:
     with open_index(job) as index:
         _check_documents(job, index)
-        vocabulary, _ = _mine(job, index)
+        vocabulary, *_ = _mine(job, index)
         values = _expected_values(vocabulary, index)
         lines = [f"{len(vocabulary):,} columns, about {values:,} values ({values * 8e-9:.2f} GB)"]
         if job.cluster.enabled:
@@ -77,8 +82,13 @@ def match(
     checkpoint: Path,
     *,
     own: bool,
+    also_mined: Tokens | None = None,
 ) -> dict[str, Iterator[Rows]]:
-    """Blocks of raw scores for each split. `own` says that the vocabulary was mined right here."""
+    """Blocks of raw scores for each split.
+
+    `own` says that the vocabulary was mined right here: on the training rows, and `also_mined`.
+    """
+    scanner = Scanner(vocabulary)
     if job.matcher == "span_near":
         from es_features.cluster.matcher import span_near
         from es_features.cluster.matcher.estimate import estimate
@@ -87,9 +97,10 @@ def match(
         if remote.scripted and _is_long(vocabulary, sum(map(index.size, splits))):
             for line in estimate(remote, vocabulary, splits).lines():
                 log.info("%s", line)
-        train_df = vocabulary.df if own else None
+        train_df = vocabulary.df.copy() if own else None
+        for block in scanner.blocks(also_mined) if also_mined else ():
+            np.subtract.at(cast(Ints, train_df), block.indices, np.int32(1))
         return span_near.match(remote, vocabulary, splits, checkpoint, train_df=train_df)
-    scanner = Scanner(vocabulary)
 
     def scan(split: str) -> Iterator[Rows]:
         for tokens in index.batches(split):
@@ -109,19 +120,29 @@ def _is_long(vocabulary: Vocabulary, rows: int) -> bool:
     return hits + 30 * len(vocabulary) > LONG_HITS
 
 
-def _mine(job: Job, index: Index) -> tuple[Vocabulary, int]:
+def _mine(job: Job, index: Index) -> tuple[Vocabulary, int, Tokens]:
+    """Also gives `min_df`, and the sample of the unlabeled split that was mined too."""
     tokens, wanted = index.tokens("train"), job.features
+    sample = tokens.rows(0, 0)
+    if index.size("unlabeled"):
+        sample = sample_unlabeled(index.tokens("unlabeled"))
+        tokens = Numbering().join([tokens, sample])
     vocabulary = mine(tokens, wanted.max_n, wanted.max_slop, wanted.min_df, wanted.drop_redundant)
-    return vocabulary.most_frequent(wanted.max_features), documents_needed(wanted.min_df, tokens)
+    return (
+        vocabulary.most_frequent(wanted.max_features),
+        documents_needed(wanted.min_df, tokens),
+        sample,
+    )
 
 
 def _expected_values(vocabulary: Vocabulary, index: Index) -> int:
-    return int(vocabulary.df.sum()) * sum(map(index.size, MATCHED)) // index.size("train")
+    mined = vocabulary.n_documents
+    return int(vocabulary.df.sum()) * (mined + index.size("test")) // mined
 
 
 def _match(job: Job, index: Index, key: str) -> None:
     with folder.writing(job.out / "scores", "scores", key) as draft:
-        vocabulary, min_df = _mine(job, index)
+        vocabulary, min_df, sample = _mine(job, index)
         log.info("scores: matching %s columns (min_df=%d)", f"{len(vocabulary):,}", min_df)
         values = _expected_values(vocabulary, index)
         # An export or the spooled hits are a second copy. A linear model adds weighted values.
@@ -132,13 +153,20 @@ def _match(job: Job, index: Index, key: str) -> None:
             "index": index.meta,
             "features": job.features.model_dump(include=_MINING) | {"matcher": job.matcher},
             "min_df": min_df,
+            "unlabeled": len(sample),
+            "unlabeled_tokens": len(sample.ids),
         }
         write_vocabulary(draft, vocabulary)
         rows = index.rows().filter(pl.col("split").is_in(MATCHED))
         export.write_parquet(rows.cast({"length": pl.Int64}), draft.path / ROWS)
-        blocks = match(job, index, vocabulary, MATCHED, job.out / CHECKPOINT, own=True)
-        for split in MATCHED:
-            write_matrix(draft, split, blocks[split], index.size(split))
+        blocks = match(
+            job, index, vocabulary, MATCHED, job.out / CHECKPOINT, own=True, also_mined=sample
+        )
+        # The sample's lemmas are here already, so the cluster need not be asked about them.
+        mined = chain(blocks["train"], Scanner(vocabulary).blocks(sample))
+        write_matrix(draft, "train", mined, vocabulary.n_documents)
+        write_matrix(draft, "test", blocks["test"], index.size("test"))
+        write_test_tokens(draft, index.tokens("test"))
     shutil.rmtree(job.out / CHECKPOINT, ignore_errors=True)
 
 
@@ -147,7 +175,7 @@ def _export(job: Job, scores: Scores) -> None:
     with folder.writing(path, "features", export_key(job, scores.folder.key)) as draft:
         vocabulary, values = scores.vocabulary, sum(scores.meta["values"].values())
         draft.meta |= {"scores": scores.folder.key, "weighting": weighting}
-        draft.meta |= {name: scores.meta["index"][name] for name in ("analysis", "text")}
+        draft.meta |= {key: scores.meta["index"].get(key) for key in ("analysis", "text", "id")}
         write_vocabulary(draft, vocabulary)
         shutil.copyfile(scores.folder.file(ROWS), draft.path / ROWS)
 

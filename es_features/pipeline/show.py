@@ -10,11 +10,12 @@ from es_features.analysis.analyzer import Analyzer
 from es_features.arrays import Floats, Ints
 from es_features.errors import UserError
 from es_features.job import Job
-from es_features.models.decisions import per_class, positive_classes, winners
-from es_features.models.explanation import Explanation
+from es_features.models.explanations.explanation import Explanation
+from es_features.models.explanations.strongest import strongest as strongest_columns
 from es_features.models.model import SkipGramModel
+from es_features.models.tasks import Classes
 from es_features.pipeline.cluster import open_index
-from es_features.pipeline.train import class_numbers, current_scores, texts_of
+from es_features.pipeline.train import current_scores, texts_of
 from es_features.reports.phrases import Phrases, count_phrases
 from es_features.store import folder
 from es_features.store.index import LocalIndex
@@ -44,9 +45,12 @@ def report(job: Job) -> Path:
     folder.require_ours(path, page.MARK)
     model, test = load_model(job.out), scores.rows("test").with_row_index()
     decisions = evaluation.array("decisions", np.float64)
-    decisions = decisions.reshape(len(test), len(positive_classes(len(model.classes))))
+    decisions = decisions.reshape(len(test), model.task.n_outputs)
     test = test.drop_nulls("label")
-    truth, decisions = class_numbers(test["label"], model.classes), decisions[test["index"]]
+    truth, decisions = (
+        model.task.encode(list(map(model.task.parse, test["label"]))),
+        decisions[test["index"]],
+    )
     strongest, mistakes = {}, []
     if isinstance(model, SkipGramModel):
         strongest = _strongest(job, model)
@@ -69,15 +73,17 @@ def _strongest(job: Job, model: SkipGramModel) -> dict[str, list[tuple[str, floa
 
         return {
             label: [(vocabulary.name(c), weight, phrases(c)) for c, weight in columns.items()]
-            for label, columns in model.strongest(_STRONGEST).items()
+            for label, columns in strongest_columns(model, _STRONGEST).items()
         }
 
 
 def _mistakes(
     index: LocalIndex, model: SkipGramModel, test: pl.DataFrame, truth: Ints, decisions: Floats
 ) -> list[tuple[str, str, Explanation]]:
-    wrong = np.flatnonzero(winners(decisions) != truth)
-    worst = wrong[np.argsort(-per_class(decisions)[wrong].max(axis=1), kind="stable")[:_MISTAKES]]
+    if not isinstance(task := model.task, Classes):
+        return []
+    wrong = np.flatnonzero(task.winners(decisions) != truth)
+    worst = wrong[np.argsort(-np.abs(decisions)[wrong].max(axis=1), kind="stable")[:_MISTAKES]]
     return [
         (id_, label, model.explain(next(islice(index.texts("test"), row, None))))
         for row, id_, label in test[worst].select("index", "id", "label").iter_rows()

@@ -7,19 +7,16 @@ from itertools import chain, compress
 
 import polars as pl
 
+from es_features.analysis.hashes import token_hashes
 from es_features.arrays import Flags
-from es_features.corpus.collect import text_hashes
 from es_features.corpus.export import write_csv
 from es_features.corpus.sources import find_sources
 from es_features.errors import UserError
 from es_features.job import Job
-from es_features.models.baselines import fit_baseline
 from es_features.models.settings import BASELINES
-from es_features.pipeline.train import class_numbers, group_numbers, number_classes
+from es_features.models.targets import Targets
+from es_features.models.tasks import Classes
 from es_features.progress import progress
-from es_features.reports import plots
-from es_features.reports import study as paper
-from es_features.reports.study import Cell
 from es_features.resources import require_memory
 from es_features.skipgrams.mining import mine
 from es_features.skipgrams.scan import Scanner
@@ -27,6 +24,9 @@ from es_features.skipgrams.settings import SHRINK
 from es_features.splits import hold_out, units
 from es_features.store import folder
 from es_features.store.index import LocalIndex
+from es_features.studies import paper, plots
+from es_features.studies.baselines import fit_baseline
+from es_features.studies.paper import Cell
 from es_features.threads import run_all
 
 JOURNAL = ".es-features-study.json"
@@ -68,10 +68,14 @@ class _Runner:
     def __init__(self, job: Job) -> None:
         self.job, self.index = job, LocalIndex(job.out / "index")
         self.rows = self.index.rows()
-        self.classes, _ = number_classes(self.rows.filter(split="train")["label"], job.data.train)
-        self.y = class_numbers(self.rows["label"], self.classes)
-        hashes = self.index.documents.select(text_hashes(pl.col("text"))).collect().to_series()
-        self.units = units(hashes.to_numpy(), group_numbers(self.rows))
+        if self.index.meta.get("task", Classes.name) != Classes.name or "weight" in self.rows:
+            raise UserError("The papers' studies take classes, with no data.weight.")
+        self.task = Classes.found_in(self.rows.filter(split="train")["label"].to_list())
+        targets = Targets.of(
+            self.task, self.rows["label"].to_list(), groups=self.rows["group"].to_list()
+        )
+        self.y = targets.values
+        self.units = units(token_hashes(self.index.all_tokens), targets.groups)
         self.key = folder.digest(self.index.meta["key"], job.features.model_dump(), job.study.tune)
         journal = job.out / JOURNAL
         saved = json.loads(journal.read_bytes()) if journal.exists() else {}
@@ -154,7 +158,7 @@ class _Runner:
                     kind,
                     list(compress(texts, train)),
                     self.y[train],
-                    self.classes,
+                    self.task,
                     compress(texts, rest),
                 )
                 found = paper.score_cell(self.y[test], model.decide(compress(texts, test)))

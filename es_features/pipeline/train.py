@@ -4,27 +4,34 @@ import json
 import logging
 from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
-from es_features.arrays import Floats, Ints
+from es_features.arrays import Floats
 from es_features.corpus.export import write_csv
 from es_features.errors import UserError
 from es_features.job import Job
-from es_features.models import auto
-from es_features.models.metrics import measure
-from es_features.models.model import SkipGramModel, TextModel, Weights
-from es_features.models.settings import Baseline
+from es_features.matrix import Rows
+from es_features.models.explanations.strongest import strongest
+from es_features.models.features.bags import Bags
+from es_features.models.features.reach import longest_gram
+from es_features.models.features.training import FeatureBlocks
+from es_features.models.fit import fit_model
+from es_features.models.model import TextModel
+from es_features.models.settings import BASELINES, TRAINER_VERSION, Baseline
+from es_features.models.targets import Targets
+from es_features.models.tasks import TASKS, Classes, Task
 from es_features.pipeline.freshness import check_unchanged
-from es_features.skipgrams.settings import Weighting
+from es_features.skipgrams.settings import FeatureSettings, Weighting
 from es_features.store import folder
 from es_features.store.index import LocalIndex
 from es_features.store.model import write_model
 from es_features.store.scores import Scores
+from es_features.threads import in_threads
 
-_MAX_CLASSES = 1000
+_TEST_VALUES = 2**23  # in a block: many, since each looks the kept columns up anew
 log = logging.getLogger(__name__)
 
 
@@ -62,34 +69,41 @@ def texts_of(job: Job, scores: Scores) -> LocalIndex | None:
 
 
 def model_key(job: Job, scores_key: str) -> str:
-    return folder.digest(scores_key, job.model.model_dump(), _weighting(job))
+    settings = job.model.model_dump(), _weighting(job), _insists_on_default_max_n(job)
+    return folder.digest(scores_key, *settings, TRAINER_VERSION)
 
 
-def number_classes(labels: pl.Series, source: str | None) -> tuple[list[str], Ints]:
-    """The sorted classes, and the class of each row: -1 where it has no label."""
-    classes = sorted(labels.drop_nulls().unique())
-    source = source or "The training set"
-    if not classes:
-        raise UserError(
-            f"{source} has no labels. Name their column with data.label or data.rating."
-        )
-    if len(classes) == 1:
-        raise UserError(f"{source} has only the label {classes[0]!r}. Training needs two classes.")
-    if len(classes) > _MAX_CLASSES:
-        raise UserError(
-            f"{source} has {len(classes):,} distinct labels, and the limit is {_MAX_CLASSES:,}. "
-            "Check that data.label names the right column."
-        )
-    return classes, class_numbers(labels, classes)
+def training_set(job: Job, scores: Scores) -> tuple[FeatureBlocks, Targets]:
+    """The training rows, and then the sample of the unlabeled split."""
+    rows, kind = scores.rows("train"), TASKS[scores.meta["index"].get("task", Classes.name)]
+    labels = parse_labels(kind, rows["label"])
+    try:
+        task = kind.found_in(labels)
+    except UserError as error:
+        raise UserError(f"{job.data.train or 'The training set'}: {error}") from None
+    weights = rows["weight"].to_numpy() if "weight" in rows else None
+    targets = Targets.of(task, labels, weights, rows["group"].to_list())
+    matrix = scores.mined()
+    features = FeatureBlocks(scores.vocabulary, matrix, _max_n(job, scores), job.out)
+    return features, targets.with_unlabeled(len(matrix) - len(rows))
 
 
-def class_numbers(labels: pl.Series, classes: list[str]) -> Ints:
-    numbers = labels.cast(pl.Enum(classes), strict=False).to_physical()
-    return numbers.cast(pl.Int64).fill_null(-1).to_numpy()
+def parse_labels(task: Task | type[Task], cells: pl.Series) -> list[Any]:
+    return [None if cell is None else task.parse(cell) for cell in cells.to_list()]
 
 
-def group_numbers(rows: pl.DataFrame) -> Ints:
-    return rows["group"].rank("dense").cast(pl.Int64).fill_null(-1).to_numpy()
+def _max_n(job: Job, scores: Scores) -> int:
+    """The matrices' own if the user chose it, and else the default model's."""
+    mined: int = scores.meta["features"]["max_n"]
+    if mined != FeatureSettings().max_n or _insists_on_default_max_n(job):
+        return mined
+    tokens = int(scores.rows("train")["length"].sum()) + scores.meta.get("unlabeled_tokens", 0)
+    return longest_gram(tokens)
+
+
+def _insists_on_default_max_n(job: Job) -> bool:
+    features = job.features
+    return "max_n" in features.model_fields_set and features.max_n == FeatureSettings().max_n
 
 
 def _weighting(job: Job) -> Weighting:
@@ -103,79 +117,80 @@ def _weighting(job: Job) -> Weighting:
 
 
 def _fit(job: Job, scores: Scores, key: str) -> None:
-    rows, test = scores.rows("train"), scores.rows("test")
-    classes, y = number_classes(rows["label"], job.data.train)
+    features, targets = training_set(job, scores)
+    index, test = scores.meta["index"], scores.rows("test")
+    if job.model.submission and not (
+        isinstance(targets.task, Classes) and targets.task.n_outputs == 1
+    ):
+        raise UserError("model.submission takes two classes.")
     with (
         folder.writing(job.out / "evaluation", "evaluation", key) as evaluation,
         folder.writing(job.out / "model", "model", key) as draft,
     ):
-        model: TextModel
-        if job.model.kind == "auto" or job.model.kind == "linear":
-            model, decisions, facts = _fit_skipgrams(job, scores, classes, y)
-        else:
-            model, decisions, facts = _fit_baseline(
-                job.model.kind, texts_of(job, scores), classes, y
-            )
+        fit = _fit_baseline if job.model.kind in BASELINES else _fit_skipgrams
+        model, decisions, facts = fit(job, scores, features, targets)
         write_model(draft, model)
-        draft.meta |= {"text": scores.meta["index"]["text"], "settings": job.model.model_dump()}
-        draft.meta["scores"] = scores.folder.key
-        labeled = test["label"].is_not_null().to_numpy()
-        known = model.ranking(decisions[labeled])
-        metrics = measure(class_numbers(test["label"], classes)[labeled], known)
-        metrics |= {"n_train": int((y >= 0).sum()), "n_test": len(known), "classes": classes}
-        evaluation.meta["metrics"] = metrics | facts | {"made_by": "es-features"}
+        draft.meta |= {name: index.get(name) for name in ("text", "id", "reading")}
+        draft.meta |= {"settings": job.model.model_dump(), "scores": scores.folder.key}
+        facts |= {"n_train": len(targets.rows), "overlap": index.get("overlap")}
+        draft.meta["trained"] = facts
+        labels = parse_labels(model.task, test["label"])
+        evaluation.meta["metrics"] = measure(model.task, labels, decisions) | facts
         evaluation.append("decisions", decisions, np.float64)
         if job.model.submission:
             _write_submission(model, test["id"], decisions, evaluation.path / "submission.csv")
     log.info("model: saved in %s", job.out / "model")
 
 
-def _fit_skipgrams(
-    job: Job, scores: Scores, classes: list[str], y: Ints
-) -> tuple[TextModel, Floats, dict[str, Any]]:
-    vocabulary, weighting, wanted = scores.vocabulary, _weighting(job), job.model
-    matrix = vocabulary.weigh(scores.matrix("train"), weighting, job.out)
-    if wanted.kind == "auto":
-        groups = group_numbers(scores.rows("train"))
-        weights, facts = auto.fit(matrix, vocabulary, y, groups, wanted.max_features)
-    else:
-        from es_features.models.solver import fit_linear  # the default model needs no SciPy
+def measure(task: Task, labels: list[Any], decisions: Floats) -> dict[str, Any]:
+    """The metrics on the rows that have a label."""
+    labeled = np.array([label is not None for label in labels], bool)
+    metrics = task.measure(list(compress(labels, labeled)), decisions[labeled])
+    about = {"n_test": int(labeled.sum()), "classes": task.classes, "made_by": "es-features"}
+    return {"task": task.name} | metrics | about
 
-        costs = np.where(y >= 0, wanted.C, 0.0)
-        if wanted.class_weight:
-            sizes = np.bincount(y[y >= 0])
-            costs *= sizes.mean() / sizes[y]
-        fitted, _ = fit_linear(matrix, y, costs, wanted.loss, wanted.l1_ratio)
-        weights, facts = Weights.of(fitted, wanted.loss), {}
-    blocks = (vocabulary.weigh(block, weighting) for block in scores.matrix("test").blocks())
-    decisions = np.concatenate([np.zeros((0, len(weights.coef))), *map(weights.decide, blocks)])
-    analysis = scores.meta["index"]["analysis"]
-    model = SkipGramModel.pruned(analysis, vocabulary, weighting, weights, classes)
-    strongest = {
-        label: [model.vocabulary.name(column) for column in columns]
-        for label, columns in model.strongest(10).items()
+
+def _fit_skipgrams(
+    job: Job, scores: Scores, features: FeatureBlocks, targets: Targets
+) -> tuple[TextModel, Floats, dict[str, Any]]:
+    analysis, mined = scores.meta["index"]["analysis"], scores.vocabulary
+    model, columns, validation = fit_model(features, targets, job.model, analysis, _weighting(job))
+    test, tokens = scores.matrix("test"), scores.test_tokens()
+
+    def decide(block: Rows) -> Floats:
+        return model.from_skipgrams(model.vocabulary.weigh(block.columns(columns), model.weighting))
+
+    decisions = model.from_spelling(
+        Bags.of_scores(test, mined) if tokens is None else Bags.of(tokens)
+    )
+    decisions += np.concatenate([decisions[:0], *in_threads(decide, test.blocks(_TEST_VALUES))])
+    names = {
+        label: [model.vocabulary.name(column) for column in found]
+        for label, found in strongest(model, 10).items()
     }
-    counts = {"features": len(vocabulary), "features_used": len(model.vocabulary)}
-    return model, decisions, counts | {"validation": facts, "strongest": strongest}
+    counts = {"features": len(mined), "features_used": model.n_features}
+    return model, decisions, counts | {"validation": validation, "strongest": names}
 
 
 def _fit_baseline(
-    kind: Baseline, index: LocalIndex | None, classes: list[str], y: Ints
+    job: Job, scores: Scores, features: FeatureBlocks, targets: Targets
 ) -> tuple[TextModel, Floats, dict[str, Any]]:
-    from es_features.models.baselines import fit_baseline
+    from es_features.studies.baselines import fit_baseline
 
-    if not index:
+    if not (index := texts_of(job, scores)):
         raise UserError("A baseline reads the original texts. Run `es-features index` here first.")
-    texts = list(index.texts("train"))
-    unlabeled = [*compress(texts, y < 0), *index.texts("unlabeled")]
-    model = fit_baseline(kind, list(compress(texts, y >= 0)), y[y >= 0], classes, unlabeled)
+    if "weight" in scores.rows("train"):
+        raise UserError("data.weight does not apply to a baseline.")
+    texts, labeled = list(index.texts("train")), targets.labeled
+    unlabeled = [*compress(texts, ~labeled), *index.texts("unlabeled")]
+    known = list(compress(texts, labeled)), targets.values[labeled]
+    model = fit_baseline(cast(Baseline, job.model.kind), *known, targets.task, unlabeled)
     return model, model.decide(index.texts("test")), {"features_used": len(model.terms)}
 
 
 def _write_submission(model: TextModel, ids: pl.Series, decisions: Floats, path: Path) -> None:
     """Kaggle ranks by AUC, so the file holds a score for the second class and not a label."""
-    if len(model.classes) != 2:
-        raise UserError("model.submission takes two classes.")
-    score = decisions[:, 0] if model.link == "none" else model.probabilities(decisions)[:, 1]
+    bare = cast(Classes, model.task).link == "none"
+    score = decisions[:, 0] if bare else model.task.probabilities(decisions)[:, 1]
     with path.open("wb") as file:
         write_csv(pl.DataFrame({"id": ids, "sentiment": score}), file)

@@ -8,13 +8,12 @@ from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
 from es_features.arrays import Floats, Ints
-from es_features.models.decisions import winners
-from es_features.models.explanation import Explanation
-from es_features.models.metrics import rankings
+from es_features.models.explanations.explanation import Explanation
 from es_features.models.model import SkipGramModel, TextModel
-from es_features.reports import plots
+from es_features.models.tasks import Classes
 from es_features.reports.phrases import Phrases
 from es_features.skipgrams.vocabulary import Vocabulary
+from es_features.studies import plots
 
 MARK = '<meta name="generator" content="es-features">'
 
@@ -29,14 +28,14 @@ def render(
     mistakes: list[tuple[str, str, Explanation]],
 ) -> str:
     figures = {}
-    curves = rankings(truth, model.ranking(decisions))
-    if curves:
-        figures["roc"] = plots.roc_curves({str(model.classes[c]): curves[c] for c in curves})
-    if isinstance(model, SkipGramModel):
-        table = plots.breakdown(mined, model.vocabulary, model.weights.coef)
-        figures["breakdown"] = plots.breakdown_bars(table)
     confusion = np.zeros((len(model.classes),) * 2, int)
-    np.add.at(confusion, (truth[truth >= 0], winners(decisions)[truth >= 0]), 1)
+    if isinstance(task := model.task, Classes):
+        if curves := task.curves(truth, decisions):
+            figures["roc"] = plots.roc_curves({str(name): curve for name, curve in curves.items()})
+        np.add.at(confusion, (truth[truth >= 0], task.winners(decisions)[truth >= 0]), 1)
+    if isinstance(model, SkipGramModel):
+        table = plots.breakdown(mined, model.vocabulary, model.weights)
+        figures["breakdown"] = plots.breakdown_bars(table)
     templates = Environment(loader=PackageLoader("es_features.reports", "."), autoescape=True)
     return templates.get_template("report.html").render(
         mark=Markup(MARK),

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from importlib.resources import files
 from typing import Annotated, Any, TypeVar
 
+import orjson
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.responses import HTMLResponse, JSONResponse, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from es_features.errors import UserError
 from es_features.models.model import SkipGramModel
@@ -22,16 +23,28 @@ _QUICK_CHARS = 20_000  # less work than handing it to a thread would cost
 
 
 class Texts(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # a misspelt option must not be ignored
+
     texts: list[Annotated[str, Field(min_length=0)]] = Field(max_length=MAX_TEXTS)
+
+
+class Question(Texts):
+    top: int | None = Field(None, ge=1, description="List up to this many labels in `top`")
+    min_probability: float | None = Field(None, ge=0, le=1, description="No label below this")
 
 
 class Prediction(BaseModel):
     label: Any
-    probability: float | None
+    probability: float | list[float] | None = Field(description="For tags, one for each")
+
+
+class Answer(Prediction):
+    top: list[Prediction] | None = Field(None, description="Only when it is asked for")
 
 
 class Explained(Prediction):
     towards: Any = Field(description="The class that positive values speak for")
+    against: Any
     decision: float
     intercept: float
     contributions: list[tuple[str, float]] = Field(description="Names and values, strongest first")
@@ -55,11 +68,16 @@ def create_app(model: SkipGramModel, token: str | None = None) -> FastAPI:
 
     api = APIRouter(dependencies=[Depends(authorize)] if token else [])
 
-    @api.post("/predict")
-    async def predict(body: Texts) -> list[Prediction]:
+    @api.post("/predict", response_model=list[Answer])
+    async def predict(body: Question) -> Response:
         """The label of each text, and that label's probability."""
-        verdicts = zip(*model.verdicts(await _run(model.decide, body.texts)), strict=True)
-        return [Prediction(label=label, probability=p) for label, p in verdicts]
+        decisions = await _run(model.decide, body.texts)
+        answers = _predictions(*model.task.verdicts(decisions, body.min_probability))
+        if body.top:
+            best = model.task.top(decisions, body.top, body.min_probability)
+            for answer, labels, probabilities in zip(answers, *best, strict=True):
+                answer["top"] = _predictions(labels, probabilities)
+        return Response(orjson.dumps(answers), media_type="application/json")
 
     @api.post("/features")
     async def features(body: Texts) -> list[dict[str, float]]:
@@ -93,6 +111,10 @@ def create_app(model: SkipGramModel, token: str | None = None) -> FastAPI:
 
     app.include_router(api)
     return app
+
+
+def _predictions(labels: list[Any], probabilities: list[Any]) -> list[dict[str, Any]]:
+    return [{"label": y, "probability": p} for y, p in zip(labels, probabilities, strict=True)]
 
 
 async def _run(work: Callable[[list[str]], T], texts: list[str]) -> T:

@@ -53,14 +53,14 @@ class Scanner:
         _fill(v.parent, v.token, v.gram, v.slop, np.zeros(len(v.parent), np.int64), table)
         return table, v.level_ends
 
-    def map(self, tokens: Tokens, finish: Callable[[Rows], T]) -> Iterator[T]:
-        """`finish(block)` for each block of rows in order, computed on all cores."""
+    def map(self, tokens: Tokens, finish: Callable[[Rows, Tokens], T]) -> Iterator[T]:
+        """`finish(scores, tokens)` for each block of rows in order, computed on all cores."""
         numbers = np.array([self._numbers.get(lemma, -1) for lemma in tokens.lemmas], np.int32)
         blocks = [tokens.rows(*run) for run in runs(tokens.offsets, _BLOCK_TOKENS)]
-        return in_threads(lambda block: finish(self._score(block, numbers)), blocks)
+        return in_threads(lambda block: finish(self._score(block, numbers), block), blocks)
 
     def blocks(self, tokens: Tokens) -> Iterator[Rows]:
-        return self.map(tokens, lambda block: block)
+        return self.map(tokens, lambda scores, _: scores)
 
     def rows(self, tokens: Tokens) -> Rows:
         return stack(self.blocks(tokens), len(tokens), len(self.vocabulary))

@@ -27,7 +27,7 @@ ARRAYS = {
 _SUFFIXES = ["", *(f"~{slop}" for slop in range(1, MAX_SLOP + 1))]
 
 
-def _escape(words: str) -> str:
+def escape(words: str) -> str:
     return words.replace("\\", "\\\\").replace("~", "\\~")
 
 
@@ -85,7 +85,7 @@ class Vocabulary:
         return words[::-1]
 
     def name(self, column: int) -> str:
-        return _escape(" ".join(self.words(column))) + _SUFFIXES[int(self.slop[column])]
+        return escape(" ".join(self.words(column))) + _SUFFIXES[int(self.slop[column])]
 
     def names(self) -> list[str]:
         names: list[str] = self.table()["name"].to_list()
@@ -95,7 +95,7 @@ class Vocabulary:
         """One row per column: name (in Lucene's notation), n, slop and df."""
         import polars as pl
 
-        lemmas = pl.Series(list(map(_escape, self.lemmas)), dtype=pl.String)
+        lemmas = pl.Series(list(map(escape, self.lemmas)), dtype=pl.String)
         phrases = lemmas.gather(self.token[self.n == 1])
         for n in range(2, self.max_n + 1):
             level = self.n == n

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from es_features.analysis.tokens import Tokens
+from es_features.arrays import are_indices, are_offsets
 from es_features.matrix import Rows
 from es_features.progress import progress
 from es_features.skipgrams.vocabulary import ARRAYS, Vocabulary
@@ -50,6 +53,14 @@ def write_matrix(draft: Draft, split: str, blocks: Iterable[Rows], n_rows: int |
     draft.meta.setdefault("values", {})[split] = size
 
 
+def write_test_tokens(draft: Draft, tokens: Tokens) -> None:
+    used = np.zeros(len(tokens.lemmas), bool)
+    used[tokens.ids] = True
+    draft.json("test.lemmas", list(compress(tokens.lemmas, used)))
+    draft.append("test.ids", (np.cumsum(used, dtype=np.int32) - 1)[tokens.ids], np.int32)
+    draft.append("test.offsets", tokens.offsets, np.int64)
+
+
 def read_matrix(folder: Folder | Draft, name: str) -> Rows:
     # In threads, since opening an array verifies its checksum.
     data, indices, indptr = run_all(lambda part: folder.array(f"{name}.{part}", _CSR[part]), _CSR)
@@ -71,7 +82,27 @@ class Scores:
         return pl.read_parquet(self.folder.file(ROWS), glob=False).filter(split=split)
 
     def matrix(self, split: str) -> Rows:
-        rows = read_matrix(self.folder, split)
-        if not rows.is_sound() or len(rows) != len(self.rows(split)):
+        return self._checked(split).rows(0, len(self.rows(split)))
+
+    def mined(self) -> Rows:
+        """The training rows, then the sample of the unlabeled split that was mined with them."""
+        return self._checked("train")
+
+    def test_tokens(self) -> Tokens | None:
+        """Subwords need the lemmas that have no column too. Format 1 did not keep them."""
+        if "test.ids.int32" not in self.folder.files:
+            return None
+        ids, offsets = (
+            self.folder.array("test.ids", np.int32),
+            self.folder.array("test.offsets", np.int64),
+        )
+        tokens = Tokens(ids, offsets, self.folder.json("test.lemmas"))
+        if not (are_indices(ids, len(tokens.lemmas)) and are_offsets(offsets, len(ids))):
+            raise self.folder.damaged("test.ids.int32")
+        return tokens
+
+    def _checked(self, split: str) -> Rows:
+        rows, more = read_matrix(self.folder, split), self.meta.get("unlabeled", 0)
+        if not rows.is_sound() or len(rows) != len(self.rows(split)) + more * (split == "train"):
             raise self.folder.damaged(f"{split}.indices.int32")
         return rows

@@ -1,31 +1,17 @@
+import json
 import pickle
+import threading
 
 import numpy as np
 import pytest
-from scipy.sparse import csr_matrix
+from corpora import Topics, coin, inflected, noisy
 from sklearn.base import clone
-from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.model_selection import cross_val_score
-from sklearn.preprocessing import normalize
-from sklearn.svm import LinearSVC
 
 from es_features import SkipGramClassifier, load_model
-from es_features.matrix import Rows
-from es_features.models import unit_svm
-from es_features.models.calibration import calibrate
-from es_features.models.decisions import softmax
-from es_features.models.metrics import measure
-
-
-def noisy(count, shares, seed, noise=0.0):
-    """Random words, with one telling word for each class that `noise` sometimes replaces."""
-    rng = np.random.default_rng(seed)
-    y = rng.choice(len(shares), count, p=shares)
-    hint = np.where(rng.random(count) < noise, rng.choice(len(shares), count, p=shares), y)
-    words = rng.integers(0, 300, (count, 8))
-    return [
-        f"{' '.join(f'w{w}' for w in row)} hint{h}" for row, h in zip(words, hint, strict=True)
-    ], y
+from es_features.errors import UserError
+from es_features.models.default import svm
+from es_features.threads import thread_count
 
 
 @pytest.fixture(scope="module")
@@ -42,13 +28,40 @@ def test_is_a_scikit_learn_classifier(fitted, reviews):
     assert fitted.predict([]).shape == (0,)
 
 
-def test_predicts_the_same_after_loading(tmp_path):
-    texts, y = noisy(200, [0.3, 0.3, 0.4], seed=0)
+@pytest.mark.parametrize("classes", [2, 5, 20])
+def test_comes_near_the_best_possible_accuracy(classes):
+    topics = Topics(classes, own_words=10)
+    texts, y, best = topics.sample(2000, seed=1)
+    model = SkipGramClassifier().fit(*topics.sample(200 * max(classes, 10), seed=0)[:2])
+    assert 0.7 < (best == y).mean() < 0.97
+    assert model.score(texts, y) > (best == y).mean() - 0.035
+
+
+def test_validation_takes_subwords_where_spelling_tells():
+    model = SkipGramClassifier().fit(*inflected(600, seed=0))
+    texts, y = inflected(300, seed=1)
+    assert model.validation_["subword_share"] >= 0.3 and model.score(texts, y) > 0.95
+    unseen = next(text for text in texts if text.split()[0] not in model.model_.vocabulary.lemmas)
+    assert model.explain(unseen).contributions[0].name == unseen.split()[0]
+
+
+def test_validation_drops_subwords_where_spelling_misleads():
+    rng = np.random.default_rng(0)
+    words, y = rng.permutation([f"{i:08b}" for i in range(256)]), rng.integers(0, 2, 2000)
+    rows = 2 * rng.integers(0, 128, (2000, 6)) + (y[:, None] ^ (rng.random((2000, 6)) < 0.25))
+    model = SkipGramClassifier(max_n=1).fit([" ".join(row) for row in words[rows]], y)
+    assert model.validation_["subword_share"] == 0 and model.model_.subwords is None
+    assert model.validation_["accuracy"] > 0.8
+
+
+def test_a_saved_model_states_its_type_and_predicts_the_same(tmp_path):
+    texts, y = inflected(300, seed=0)
     model = SkipGramClassifier().fit(texts, y)
-    model.save(tmp_path / "model")
-    loaded = load_model(tmp_path / "model")
-    assert (loaded.predict_proba(texts) == model.predict_proba(texts)).all()
-    assert loaded.predict(["hint2", "hint0"]).tolist() == [2, 0]
+    model.save(tmp_path)
+    loaded, (new, truth) = load_model(tmp_path), inflected(50, seed=1)
+    assert json.loads((tmp_path / "es-features.json").read_text())["meta"]["type"] == "skipgrams"
+    assert (loaded.predict_proba(new) == model.predict_proba(new)).all()
+    assert loaded.classes_.tolist() == [0, 1] and loaded.score(new, truth) > 0.9
 
 
 @pytest.mark.parametrize("shares", [[0.5, 0.5], [0.88, 0.12], [0.6, 0.3, 0.1]])
@@ -61,84 +74,101 @@ def test_probabilities_are_calibrated(shares):
     assert probabilities.max(axis=1).mean() == pytest.approx(accuracy, abs=0.03)
 
 
+def test_a_rare_class_that_its_words_set_apart_is_predicted():
+    texts, y = noisy(1000, [0.5, 0.5], seed=0, noise=0.8)
+    rare = [f"change my pin w{i} please" for i in range(25)]
+    model = SkipGramClassifier().fit(texts + rare[:5], [*y, *[2] * 5])
+    assert (model.predict(rare[5:]) == 2).all()
+    assert (model.predict(noisy(300, [0.5, 0.5], seed=1)[0]) != 2).all()
+
+
+def test_weights_shift_the_decisions():
+    texts, y = noisy(1500, [0.9, 0.1], seed=0, noise=0.7)
+    new, truth = noisy(3000, [0.9, 0.1], seed=1, noise=0.7)
+    plain = SkipGramClassifier().fit(texts, y)
+    balanced = SkipGramClassifier(class_weight="balanced").fit(texts, y)
+    by_rows = SkipGramClassifier().fit(texts, y, sample_weight=1000 / np.bincount(y)[y])
+    recalls = [model.predict(new)[truth == 1].mean() for model in (plain, balanced)]
+    assert recalls[1] > max(0.3, recalls[0] + 0.1)
+    np.testing.assert_allclose(by_rows.predict_proba(new), balanced.predict_proba(new), atol=0.01)
+    with pytest.raises(UserError, match="not a class"):
+        SkipGramClassifier(class_weight={7: 2}).fit(texts, y)
+
+
+@pytest.mark.parametrize("weight", [0, 1e-3])
+def test_light_rows_hardly_count(weight):
+    (texts, y), (wrong, flipped) = (noisy(n, [0.5, 0.5], seed=n) for n in (200, 600))
+    weights = [1] * 200 + [weight] * 600
+    model = SkipGramClassifier().fit(texts + wrong, [*y, *(1 - flipped)], sample_weight=weights)
+    assert model.score(*noisy(200, [0.5, 0.5], seed=1)) > 0.98
+
+
 def test_no_label_leaks_into_validation():
     """With random labels any leak, through weights or repeated texts, would look like skill."""
     texts, y = noisy(600, [0.5, 0.5], seed=0, noise=1)
-    model = SkipGramClassifier().fit(texts * 2, np.tile(y, 2))
+    copies = [f"<b>{text.upper()}</b>" for text in texts]
+    model = SkipGramClassifier().fit(texts + copies, np.tile(y, 2), unlabeled=texts)
     assert model.validation_["documents"] == 1200
     assert model.validation_["accuracy"] < 0.58
 
 
-def test_groups_are_validated_together():
+@pytest.mark.parametrize("in_every_group", ["", "thanks"])
+def test_groups_are_validated_together(in_every_group):
     films = np.arange(600) // 10
-    texts, y = [f"film{film} review{i}" for i, film in enumerate(films)], films % 2
-    assert SkipGramClassifier().fit(texts, y).validation_["accuracy"] > 0.95
-    assert SkipGramClassifier().fit(texts, y, groups=films).validation_["accuracy"] < 0.6
+    titles = coin(60, 8, seed=0)[films]
+    texts = [f"{title} w{i % 10}" if i % 10 else in_every_group for i, title in enumerate(titles)]
+    assert SkipGramClassifier().fit(texts, films % 2).validation_["accuracy"] > 0.85
+    validation = SkipGramClassifier().fit(texts, films % 2, groups=films).validation_
+    assert validation["documents"] >= 540 and validation["accuracy"] < 0.65
+
+
+def test_too_few_groups_do_not_turn_validation_off(reviews):
+    with pytest.warns(UserWarning, match="too few groups"):
+        assert (
+            SkipGramClassifier().fit(*reviews(40), groups=[1] * 40).validation_["documents"] == 40
+        )
 
 
 @pytest.mark.parametrize("count", [2, 4, 10])
 def test_a_handful_of_documents(count):
-    texts = [
-        "great",
-        "awful",
-        "great pan",
-        "awful lid",
-        *[f"{w} {i}" for i in "abc" for w in ("great", "awful")],
-    ]
+    texts = ["great", "awful", "great pan", "awful lid"]
+    texts += [f"{word} {letter}" for letter in "abc" for word in ("great", "awful")]
     labels = [True, False] * (count // 2)
     assert SkipGramClassifier().fit(texts[:count], labels).predict(texts[:2]).tolist() == labels[:2]
 
 
 def test_max_features_is_a_budget(reviews):
-    model = SkipGramClassifier(max_features=40).fit(*reviews(300))
-    assert len(model.model_.vocabulary) == 40
+    model = SkipGramClassifier(max_features=60).fit(*reviews(300))
+    assert 30 < model.model_.n_features <= 60
     assert model.score(*reviews(100, seed=1)) > 0.95
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_unit_svm_agrees_with_liblinear_on_a_scaled_copy(seed, monkeypatch):
-    monkeypatch.setattr(unit_svm, "_TOL", 1e-9)
-    monkeypatch.setattr(unit_svm, "_MAX_ITER", 2000)
-    rng = np.random.default_rng(seed)
-    dense = (rng.random((80, 40)) * (rng.random((80, 40)) < 0.15)).astype(np.float32)
-    dense[0] = 0
-    scale = (rng.random(40) * (rng.random(40) < 0.9)).astype(np.float32)
-    signs = rng.choice([-1.0, 1.0, 0.0], 80, p=[0.5, 0.3, 0.2])
-    coef, intercept = unit_svm.solve(Rows.of(csr_matrix(dense)), scale, signs, 2.0)
-    theirs = LinearSVC(C=2.0, intercept_scaling=unit_svm._CONSTANT, tol=1e-9, max_iter=10**5)
-    theirs.fit(normalize(dense * scale)[signs != 0], signs[signs != 0])
-    assert np.abs(coef).max() > 0.1
-    np.testing.assert_allclose(coef, theirs.coef_[0] * scale, atol=1e-3)
-    assert intercept == pytest.approx(theirs.intercept_[0], abs=1e-3)
+def test_a_model_keeps_no_number_or_password_that_one_document_held(reviews, tmp_path):
+    texts, labels = reviews(40)
+    texts[0] += " card 4929173305528816 password hunt3r2go zyzzyva"
+    SkipGramClassifier().fit(texts, labels).save(tmp_path)
+    model = load_model(tmp_path)
+    kept = " ".join(model.vocabulary.lemmas + model.subwords.subwords.names())
+    assert "zyzzyva" in kept and not any(character.isdigit() for character in kept)
 
 
-def test_contributions_add_up_and_are_highlighted(fitted):
-    text = "Honestly: a <b>WASTE</b> of my time <script>"
-    why = fitted.explain(text)
-    total = why.intercept + sum(value for _, value in why.contributions)
-    assert total == pytest.approx(fitted.decision_function([text])[0], abs=1e-5)
-    assert (why.label, why.towards) == ("neg", "pos")
-    marked = {text[start:end]: value for start, end, value in why.highlights}
-    assert marked["WASTE"] < 0 and "Honestly" not in marked
-    assert "".join(piece for piece, _ in why.pieces()) == text
-    assert "<script>" not in why._repr_html_() and "[-WASTE]" in why.render()
-    assert fitted.explain([""])[0].contributions == []
+def test_no_more_fits_run_at_once_than_there_are_threads(monkeypatch):
+    threads, fit = set(), svm.fit
+
+    def watched(*arguments, **options):
+        threads.add(threading.get_ident())
+        fit(*arguments, **options)
+
+    monkeypatch.setattr(svm, "fit", watched)
+    SkipGramClassifier().fit(*Topics(30).sample(300, seed=0)[:2])
+    assert 0 < len(threads) <= thread_count()
 
 
-def test_calibration_recovers_known_odds():
-    rng = np.random.default_rng(0)
-    decisions = rng.normal(size=(20_000, 3))
-    y = (softmax(2 * decisions + [1, 0, -1]).cumsum(axis=1) < rng.random((20_000, 1))).sum(axis=1)
-    slope, offsets = calibrate(decisions, y)
-    np.testing.assert_allclose([slope, *offsets], [2, 1, 0, -1], atol=0.07)
-
-
-@pytest.mark.parametrize("classes", [2, 4])
-def test_metrics_agree_with_scikit_learn(classes):
-    rng = np.random.default_rng(0)
-    y = rng.integers(0, classes, 300)
-    p = softmax((rng.normal(size=(300, classes)) + np.eye(classes)[y]).round())  # with ties
-    found = measure(y, p if classes > 2 else p[:, 1:] - 0.5)
-    auc = roc_auc_score(y, p if classes > 2 else p[:, 1] - 0.5, multi_class="ovr")
-    assert found["auc"] == pytest.approx(auc)
-    assert found["macro_f1"] == pytest.approx(f1_score(y, p.argmax(axis=1), average="macro"))
+def test_top_labels_and_a_least_probability():
+    model = SkipGramClassifier().fit(*noisy(300, [0.3, 0.3, 0.4], seed=0))
+    texts, probabilities = ["hint2", "unknown"], model.predict_proba(["hint2"])[0]
+    assert model.predict(texts, min_probability=0.8).tolist() == [2, None]
+    assert [p for _, p in model.predict(texts, top=2)[0]] == sorted(probabilities)[:0:-1]
+    assert model.predict(texts, top=9, min_probability=0.8) == [[(2, probabilities[2])], []]
+    with pytest.raises(UserError, match="from 0 to 1"):
+        model.predict(texts, min_probability=80)

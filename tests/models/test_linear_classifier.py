@@ -10,7 +10,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from es_features import LinearClassifier
-from es_features.models import primal
+from es_features.models.solvers import primal
 
 pytestmark = pytest.mark.filterwarnings("error:The solver stopped")
 LOSSES = pytest.mark.parametrize("loss", ["logistic", "squared_hinge"])

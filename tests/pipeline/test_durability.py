@@ -115,7 +115,12 @@ def test_a_users_files_among_ours_are_kept(cli, out, train_file):
 READERS = {
     "model": load_model,
     "index": lambda path: LocalIndex(path).rows(),
-    "scores": lambda path: [Scores(path).vocabulary, *map(Scores(path).matrix, ["train", "test"])],
+    "scores": lambda path: [
+        (scores := Scores(path)).vocabulary,
+        scores.mined(),
+        scores.matrix("test"),
+        scores.test_tokens(),
+    ],
 }
 
 

@@ -106,7 +106,7 @@ def test_status_needs_no_documents_to_see_other_settings_or_trainers(cli, monkey
     def stale(**settings):
         return [name for name, state in states(cli, **settings).items() if state == "stale"]
 
-    assert stale() == stale(features__max_n=5) == []
+    assert stale() == stale(features__max_slop=2) == []
     assert stale(model__C=1) == ["model"]
     assert stale(features__libsvm="true") == ["features"]
     assert stale(features__max_n=2) == ["scores", "features", "model"]
@@ -149,7 +149,7 @@ def test_new_documents_are_read_as_training_read_its_own(cli, table, reviews, mo
 
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"comment,n\nworks well,1\n")))
     shown = cli("predict", "out", "-")
-    assert shown.out.split()[1].startswith("0,pos") and "no column 'ticket'" in shown.err
+    assert shown.out.split()[1].startswith("0,pos") and "'ticket'" not in shown.err
 
 
 def test_output_is_whole_or_unchanged(cli, table):

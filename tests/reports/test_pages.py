@@ -91,11 +91,11 @@ def test_endpoints_answer_as_the_model_does(client, finished):
         (b'{"texts": "one"}', 422),
         (b'{"texts": ["\\ud83d"]}', 422),
         (b"{", 422),
-        (b'{"texts": ["%s"]}' % (b"x" * 9000), 422),
+        (b'{"texts": [], "tpo": 3}', 422),
         (b'{"texts": [%s""]}' % (b'"",' * 1000), 422),
         (b'{"texts": ["%s"]}' % (b"x " * 1_000_001), 413),
     ],
-    ids=["string", "surrogate", "json", "token", "count", "size"],
+    ids=["string", "surrogate", "json", "option", "count", "size"],
 )
 def test_bad_requests_get_short_answers(client, body, status):
     for content in (body, iter([body])):  # with a length, and chunked

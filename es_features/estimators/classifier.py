@@ -1,0 +1,105 @@
+"""The default model as a scikit-learn classifier, from text to a class or to tags."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from es_features.arrays import Floats
+from es_features.errors import UserError
+from es_features.estimators.base import ModelEstimator
+from es_features.models.labels import as_indicator, as_labels
+from es_features.models.tasks import Classes, Tags, Task
+
+
+class SkipGramClassifier(ClassifierMixin, ModelEstimator):  # type: ignore[misc]
+    """A calibrated, readable text classifier that chooses its own settings by validation.
+
+    Parameters
+    ----------
+    max_n : int or None
+        The most lemmas in a gram. None means 3, or 5 for a corpus of over 2.5 million tokens.
+    max_slop, min_df, analyzer, language
+        As for `SkipGramVectorizer`.
+    max_features : int or None
+        The most skip-grams and subwords that the model may keep. None means 500,000.
+    class_weight : dict, "balanced" or None
+        Multiplies the weight of each class's rows.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The classes or tags. For an indicator matrix, its column numbers.
+    model_ : SkipGramModel
+        What `load_model` gives back after `save`.
+    validation_ : dict
+        The settings that were chosen, and their accuracy on held-out training documents.
+    """
+
+    def __init__(
+        self,
+        *,
+        max_n: int | None = None,
+        max_slop: int = 2,
+        min_df: float | str = "auto",
+        analyzer: str = "lookup",
+        language: str = "en",
+        max_features: int | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+    ) -> None:
+        self.max_n = max_n
+        self.max_slop = max_slop
+        self.min_df = min_df
+        self.analyzer = analyzer
+        self.language = language
+        self.max_features = max_features
+        self.class_weight = class_weight
+
+    def fit(
+        self,
+        X: Iterable[str],
+        y: Any,
+        groups: Any = None,
+        sample_weight: Any = None,
+        unlabeled: Iterable[str] | None = None,
+    ) -> Self:
+        """`y` holds classes or lists of tags, where None is unlabeled, or is an indicator matrix.
+
+        Documents that share one of the `groups` (a film, a product) are validated together.
+        The model learns from `unlabeled` texts too, if validation shows a gain.
+        """
+        labels = as_labels(y)
+        self._fit(X, _task(y, labels), labels, groups, sample_weight, unlabeled)
+        self.classes_ = self.model_.classes_
+        return self
+
+    def decision_function(self, X: Iterable[str]) -> Floats:
+        return self._fitted().decision_function(X)
+
+    def predict(
+        self, X: Iterable[str], *, top: int | None = None, min_probability: float | None = None
+    ) -> Any:
+        """In the form of the `y` that was fitted. See `SkipGramModel.predict` for the options."""
+        return self._fitted().predict(X, top=top, min_probability=min_probability)
+
+    def predict_proba(self, X: Iterable[str]) -> Floats:
+        return self._fitted().predict_proba(X)
+
+    score = ModelEstimator.score
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+def _task(y: Any, labels: list[Any]) -> Task:
+    if (matrix := as_indicator(y)) is not None:
+        return Tags(list(range(np.shape(matrix)[1])), indicator=True)
+    kinds = {type(label) for label in labels} - {type(None)}
+    if list in kinds and len(kinds) > 1:
+        raise UserError("y mixes lists of tags with single labels. Give each row a list.")
+    if float in kinds and any(isinstance(v, float) and not v.is_integer() for v in labels):
+        raise UserError("Unknown label type: y is continuous. Use SkipGramRegressor for numbers.")
+    return (Tags if list in kinds else Classes).found_in(labels)

@@ -1,0 +1,1 @@
+"""The default model: scaled columns, rows of unit length, an SVM, and settings by validation."""

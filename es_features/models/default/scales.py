@@ -1,0 +1,110 @@
+"""Each column's scale: its idf, times a power of its evidence. Zero leaves the column out."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from es_features.arrays import Flags, Floats, Ints
+from es_features.models.default import evidence
+from es_features.models.features.block import Block
+from es_features.models.features.training import FeatureBlocks
+from es_features.models.targets import Targets
+from es_features.skipgrams.settings import SHORT_N
+from es_features.threads import run_all
+
+DEFAULT_BUDGET = 500_000  # columns: about 12 MB
+POWER = 0.6
+SHORT, SLOPE, LOW, HIGH = 12, 0.25, 0.6, 1.1
+SL = 0.85
+RANK_DECAY = 0.8
+
+
+class BlockScales(NamedTuple):
+    squares: Floats  # of the scales
+    df: Floats
+
+
+class Scales(NamedTuple):
+    skipgrams: BlockScales
+    subwords: BlockScales
+    budget: int  # the most columns that have a scale
+
+
+def scale_all(
+    features: FeatureBlocks, targets: Sequence[Targets], budget: int, subwords: bool
+) -> list[Scales]:
+    """The scales that each of `targets` gives."""
+    blocks = [
+        features.skipgrams,
+        features.subwords.rows if subwords else features.unigrams.emptied(),
+    ]
+    # In a short text, sharp scales let one rare word drown the rest.
+    lemmas = features.unigrams.sizes[targets[0].labeled].mean() + 1
+    sharpness = float(np.clip(LOW + SLOPE * np.log2(lemmas / SHORT), LOW, HIGH))
+    orders, private = features.gram_order, features.private
+
+    def scale(task: tuple[Targets, int]) -> BlockScales:
+        known, block = task[0], blocks[task[1]]
+        if task[1]:
+            return _scale(block, known, sharpness, 2)
+        return _scale(block, known, sharpness, _least_df(features, known), private)
+
+    found = run_all(scale, [(known, block) for known in targets for block in (0, 1)])
+    scales = [Scales(*pair, budget) for pair in zip(found[::2], found[1::2], strict=True)]
+    if blocks[0].n_columns + blocks[1].n_columns > budget:
+        run_all(lambda each: _keep_to_budget(each, orders), scales)
+    return scales
+
+
+def _scale(
+    block: Block,
+    targets: Targets,
+    sharpness: float,
+    least_df: Floats | int,
+    barred: Flags | None = None,
+) -> BlockScales:
+    rows = targets.rows
+    classes = [rows[members] for members in targets.task.members(targets.values[rows])]
+    df, strength = evidence.weigh(block, targets.weights, classes)
+    idf = 1 + np.log((len(rows) + 1) / (df + 1))
+    # Powers as one exponential, which NumPy computes several times faster.
+    squares = np.exp(2 * sharpness * (POWER * np.log(strength + 1e-6) + np.log(idf)))
+    squares *= df >= least_df
+    return BlockScales(squares if barred is None else squares * ~barred, df)
+
+
+def _least_df(features: FeatureBlocks, targets: Targets) -> Floats:
+    """Per column, what mining asked of all rows, in proportion to the rows that have a label.
+
+    A fold asks the same, or it would keep columns that only its held-out rows got mined.
+    """
+    sizes, df, ends = (
+        features.unigrams.sizes,
+        features.vocabulary.df,
+        features.vocabulary.level_ends,
+    )
+    share = (sizes[targets.labeled | (targets.weights > 0)].sum() + 1) / (sizes.sum() + 1)
+    least = np.full(features.skipgrams.n_columns, max(1, round(df.min() * share)), np.float32)
+    long = slice(ends[:SHORT_N][-1], None)
+    least[long] = max(least[0], df[long].min(initial=2))
+    return least
+
+
+def _keep_to_budget(scales: Scales, orders: Ints) -> None:
+    """Keep the columns that make up most of the rows' length. Subwords get a third at most."""
+    skipgrams, subwords, budget = scales
+    kept = _keep(subwords.squares, subwords.squares * subwords.df, budget // 3)
+    decay = np.float32(RANK_DECAY**2) ** np.arange(9, dtype=np.float32)
+    _keep(skipgrams.squares, skipgrams.squares * skipgrams.df * decay[orders], budget - kept)
+
+
+def _keep(squares: Floats, worth: Floats, count: int) -> int:
+    # Partitioning is slow among many equal values, so the zeros go first.
+    columns = np.flatnonzero(worth)
+    if len(columns) > count:
+        worth = worth[columns]
+        last = np.sort(worth)[-count - 1]
+        squares[columns[worth < last]] = 0
+        squares[columns[worth == last][count - np.count_nonzero(worth > last) :]] = 0
+    return min(count, len(columns))

@@ -1,0 +1,170 @@
+"""Fit recipes to one set of training rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from es_features.arrays import Floats, Ints
+from es_features.compiled import kernel
+from es_features.lanes import LANES, load, multiply_add, store
+from es_features.matrix import Rows
+from es_features.models.default import svm
+from es_features.models.default.recipe import Recipe
+from es_features.models.default.scales import Scales, scale_all
+from es_features.models.features.training import FeatureBlocks
+from es_features.models.targets import Targets
+from es_features.models.weights import Weights
+from es_features.threads import run_all
+
+# A weight is dropped when its effect on all the training decisions, as a root of summed squares,
+# is below about this. On folds of twelve sets, that raised the log loss by a thousandth.
+_LEAST_EFFECT = 0.03
+_MOST_WEIGHTS = 1_000_000  # 6 MB
+
+Lane = tuple[Recipe, int]  # and an output
+
+
+class Linear(NamedTuple):
+    """Weights for every column of the blocks."""
+
+    skipgrams: Weights
+    subwords: Weights | None
+    intercept: Floats
+
+
+class _Kept(NamedTuple):
+    """Weights as parallel arrays."""
+
+    column: Ints
+    output: Ints
+    value: Floats
+    effect: Floats
+
+
+class Trainer(NamedTuple):
+    """Rows of weight zero leave no trace, not even in df."""
+
+    features: FeatureBlocks
+    targets: Targets
+    scales: Scales
+
+    def lanes(self, recipes: Sequence[Recipe]) -> list[list[Lane]]:
+        """Every output of every recipe, eight at a time."""
+        lanes = [(r, output) for r in recipes for output in range(self.targets.task.n_outputs)]
+        return [lanes[i : i + LANES] for i in range(0, len(lanes), LANES)]
+
+    def decide(self, lanes: list[Lane], rows: Ints) -> Floats:
+        """Fit the lanes, and return their raw decisions on these rows."""
+        return svm.decide(*self._fit(lanes), rows)[:, : len(lanes)]
+
+    def fit(self, recipe: Recipe) -> Linear:
+        """The weights that matter."""
+        n_outputs, scales = self.targets.task.n_outputs, self.scales
+        most = max(_MOST_WEIGHTS, 2 * scales.budget)
+        blocks = [scales.skipgrams, *([scales.subwords] if recipe.subword_share else [])]
+        first_subword = len(scales.skipgrams.df)
+
+        def fit(lanes: list[Lane]) -> tuple[Floats, _Kept]:
+            models, _ = self._fit(lanes)
+            least = _LEAST_EFFECT * min(1, recipe.C)
+            parts = [
+                _Kept(*_extract(table, block.df, first, lanes[0][1], len(lanes), least))
+                for table, block, first in zip(models, blocks, (0, first_subword), strict=False)
+            ]
+            return models.intercept[: len(lanes)], _strongest(parts, 2 * most * LANES // n_outputs)
+
+        intercepts, parts = zip(*run_all(fit, self.lanes([recipe])), strict=True)
+        column, output, value, _ = _strongest(parts, most)
+        shares = np.sqrt(np.array([1 - recipe.subword_share, recipe.subword_share], np.float32))
+        value *= np.where(column < first_subword, *shares)
+        coef = Rows.listed(column, output, value, (sum(len(b.df) for b in blocks), n_outputs))
+        decay = np.float32(recipe.decay) ** np.arange(-1, 8, dtype=np.float32)
+        scale = np.sqrt(scales.skipgrams.squares) * decay[self.features.gram_order]
+        subwords = Weights(coef.rows(first_subword, len(coef)), np.sqrt(blocks[-1].squares))
+        return Linear(
+            Weights(coef.rows(0, first_subword), scale),
+            subwords if recipe.subword_share else None,
+            np.concatenate(intercepts).astype(float),
+        )
+
+    def _fit(self, lanes: list[Lane]) -> tuple[svm.Models, svm.Data]:
+        features, targets = self.features, self.targets
+        recipes, outputs = zip(*(lanes + lanes[-1:] * (LANES - len(lanes))), strict=True)
+        share, decay, C, pseudo_weight = np.ascontiguousarray(np.array(recipes, np.float32).T)
+        skipgrams = _table(self.scales.skipgrams.squares, features.vocabulary.level_ends, decay)
+        if share.any():
+            squares, block = self.scales.subwords.squares, features.subwords
+            subwords = _table(squares, np.array([len(squares)]), decay)
+            data = svm.Data(features.skipgrams, block.rows, features.unigrams, block.spelling)
+        else:
+            subwords, nothing = svm.empty_table(0), features.unigrams.emptied()
+            data = svm.Data(features.skipgrams, nothing, features.unigrams, nothing)
+        models = svm.Models(skipgrams, subwords, share, np.zeros(LANES, np.float32))
+        rows = targets.rows if pseudo_weight.any() else targets.rows[targets.labeled[targets.rows]]
+        costs = np.where(targets.labeled[rows, None], C, C * pseudo_weight)
+        costs *= targets.weights[rows, None].astype(np.float32)
+        goals = targets.task.goals(targets.values[rows], np.array(outputs))
+        many = targets.task.n_outputs > LANES
+        svm.fit(models, data, rows, goals, costs, hinge=targets.task.hinge, shrinks=many)
+        return models, data
+
+
+def make_trainers(
+    features: FeatureBlocks, targets: Sequence[Targets], budget: int, subwords: bool
+) -> list[Trainer]:
+    scales = scale_all(features, targets, budget, subwords)
+    return [Trainer(features, *pair) for pair in zip(targets, scales, strict=True)]
+
+
+def decide_all(
+    trainers: Sequence[Trainer], recipes: Sequence[Recipe], rows: Sequence[Ints]
+) -> list[Floats]:
+    """For each trainer, the raw decisions on its `rows`, of shape (recipes, rows, outputs)."""
+    groups = trainers[0].lanes(recipes)
+    tasks = [(i, lanes) for i in range(len(trainers)) for lanes in groups]
+    found = iter(run_all(lambda task: trainers[task[0]].decide(task[1], rows[task[0]]), tasks))
+    joined = [np.hstack([next(found) for _ in groups]) for _ in trainers]
+    return [part.reshape(len(part), len(recipes), -1).swapaxes(0, 1) for part in joined]
+
+
+def _strongest(parts: Sequence[_Kept], count: int) -> _Kept:
+    kept = _Kept(*map(np.concatenate, zip(*parts, strict=True)))
+    if len(kept.effect) <= count:
+        return kept
+    strong = kept.effect > np.partition(kept.effect, -count - 1)[-count - 1]
+    return _Kept(*(array[strong] for array in kept))
+
+
+def _table(squares: Floats, level_ends: Ints, decay: Floats) -> Floats:
+    _fill(table := svm.empty_table(len(squares)), squares, level_ends, decay * decay)
+    return table
+
+
+@kernel
+def _fill(table: Floats, squares: Floats, level_ends: Ints, decay: Floats) -> None:
+    """Zero the weights. Each level of columns has `decay` times the squared scales of the last."""
+    zero, factor, start = multiply_add(0.0, 0.0, 0.0), multiply_add(0.0, 0.0, 1.0), 0
+    for end in level_ends:
+        for column in range(start, min(end, len(squares))):
+            store(table, svm.WIDTH * column, zero)
+            store(table, svm.WIDTH * column + LANES, multiply_add(squares[column], factor, 0.0))
+        factor, start = multiply_add(factor, load(decay, 0), 0.0), end
+
+
+@kernel
+def _extract(
+    table: Floats, df: Floats, first_column: int, first_output: int, n_lanes: int, least: float
+) -> tuple[Ints, Ints, Floats, Floats]:
+    """The column, output, value and squared effect of each weight whose effect passes `least`."""
+    room, size = len(table) * n_lanes + 1, 0
+    columns, outputs = np.empty(room, np.int32), np.empty(room, np.int32)
+    values, effects = np.empty(room, np.float32), np.empty(room, np.float32)
+    for column in range(len(table)):
+        if table[column, LANES] > 0:
+            factor = df[column] / table[column, LANES]
+            for lane in range(n_lanes):
+                columns[size], outputs[size] = first_column + column, first_output + lane
+                values[size], effects[size] = table[column, lane], table[column, lane] ** 2 * factor
+                size += effects[size] > least * least
+    return columns[:size], outputs[:size], values[:size], effects[:size]

@@ -1,0 +1,47 @@
+"""Labels as Python programs hold them: lists, arrays, Series and indicator matrices."""
+
+from typing import Any
+
+import numpy as np
+
+from es_features.errors import UserError
+
+_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+
+
+def as_labels(y: Any, tags: list[Any] | None = None) -> list[Any]:
+    """A plain label, a list of tags, or None for each row. `tags` names a matrix's columns."""
+    if (matrix := as_indicator(y)) is not None:
+        names = tags or range(matrix.shape[1])
+        if len(names) != matrix.shape[1]:
+            raise UserError(f"y has {matrix.shape[1]} columns, and there are {len(names)} tags.")
+        return [[names[i] for i in np.flatnonzero(row).tolist()] for row in matrix]
+    if y is None or isinstance(y, str):
+        raise UserError("This requires y to be passed, but the target y is None or a string.")
+    if getattr(y, "ndim", 1) == 2 or hasattr(y, "columns"):
+        y = np.asarray(y)[:, 0]
+    plain = y.to_list() if hasattr(y, "to_list") else y.tolist() if hasattr(y, "tolist") else y
+    return [label if type(label) in (str, int) else _label(label) for label in plain]
+
+
+def as_indicator(y: Any) -> Any:
+    """`y` as a 0/1 matrix with a column for each tag, or None if it is a column of labels."""
+    if hasattr(y, "toarray"):
+        y = y.toarray()
+    elif isinstance(y, list) and y and all(isinstance(row, list | np.ndarray) for row in y):
+        # Lists of one length that hold only 0 and 1, and some repeat, are no lists of tags.
+        same = len({len(row) for row in y}) == 1 and any(len(set(row)) < len(row) for row in y)
+        y = np.array(y) if same and {cell for row in y for cell in row} <= {0, 1} else y
+    if len(getattr(y, "shape", ())) != 2 or y.shape[1] == 1:
+        return None
+    if not np.isin(matrix := np.asarray(y), (0, 1)).all():
+        raise UserError("A y with several columns must hold only 0 and 1: a column for each tag.")
+    return matrix.astype(bool)
+
+
+def _label(label: Any) -> Any:
+    if isinstance(label, _COLLECTIONS):
+        return list(map(_label, label))
+    label = label.item() if isinstance(label, np.generic) else label
+    # NaN differs from itself, and pandas' NA answers that with NA.
+    return label if (label == label) is True else None

@@ -1,0 +1,190 @@
+"""Each document has one of several classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from es_features.arrays import Flags, Floats, Ints
+from es_features.errors import UserError
+from es_features.models.tasks import metrics
+from es_features.models.tasks.softmax import fit_slope, log_losses, per_class, softmax
+from es_features.models.tasks.task import (
+    Calibration,
+    Contrast,
+    Side,
+    Task,
+    Verdicts,
+    checked,
+    distinct,
+)
+
+# The most that calibration adds to a rarer class's raw decision. A clear one leads by up to 2.
+_MOST_FAVOUR = 0.5
+SURE_SHARE = 0.65
+BALANCE = 20
+
+
+@dataclass(frozen=True)
+class Classes(Task):
+    """One output for each class, against the rest. Two classes need only the second one's."""
+
+    name = "multiclass"
+
+    link: Literal["softmax", "one_vs_rest", "none"] = "softmax"
+
+    @classmethod
+    def _of(cls, labels: Sequence[Any]) -> Self:
+        classes = distinct(set(labels), "labels")
+        if len(classes) == 1:
+            raise UserError(f"Training needs two classes, and got one class: {classes[0]!r}.")
+        return cls(classes)
+
+    @staticmethod
+    def parse(cell: str) -> str:
+        return cell
+
+    def encode(self, labels: Sequence[Any]) -> Ints:
+        numbers = {label: i for i, label in enumerate(self.classes)}
+        return np.array([numbers.get(label, -1) for label in labels], np.int64)
+
+    @property
+    def n_outputs(self) -> int:
+        return 1 if len(self.classes) == 2 else len(self.classes)
+
+    def goals(self, values: Ints, outputs: Ints) -> Floats:
+        positive = outputs + len(self.classes) - self.n_outputs
+        return np.where(values[:, None] == positive, np.float32(1), np.float32(-1))
+
+    def members(self, values: Ints) -> list[Ints]:
+        order = np.argsort(values, kind="stable")
+        starts = np.searchsorted(values[order], np.arange(len(self.classes)))
+        return [*np.split(order, starts)[1:]]
+
+    def strata(self, values: Ints) -> Ints:
+        return values
+
+    def sides(self) -> list[Side]:
+        if self.n_outputs > 1:
+            return super().sides()
+        return [Side(self.classes[0], 0, -1), Side(self.classes[1], 0, 1)]
+
+    def contrast(self, decisions: Floats) -> Contrast:
+        """The winner against the runner-up. Of two classes, always the second against the first."""
+        if self.n_outputs == 1:
+            return Contrast(self.classes[1], self.classes[0], np.ones(1))
+        first, second = np.argsort(-decisions, kind="stable")[:2]
+        direction = np.zeros(self.n_outputs)
+        direction[[first, second]] = 1, -1
+        return Contrast(self.classes[first], self.classes[second], direction)
+
+    def class_weights(self, values: Ints, weights: Floats, wanted: Any) -> Floats:
+        if isinstance(wanted, dict):
+            if unknown := wanted.keys() - set(self.classes):
+                raise UserError(f"class_weight names {unknown.pop()!r}, which is not a class.")
+            return np.array([wanted.get(label, 1) for label in self.classes], float)[values]
+        if wanted != "balanced":
+            raise UserError("class_weight must be 'balanced', a dict or None.")
+        totals = np.bincount(values.clip(0), weights, len(self.classes))
+        return 1 / np.where(totals > 0, totals, np.inf)[values]
+
+    def calibrate(self, raw: Floats, values: Ints, weights: Floats) -> Calibration:
+        """One slope. Free offsets would drown a rare class, so they only follow two directions.
+
+        One favours rare classes, which an SVM slights, and one the classes whose rows weigh more.
+        """
+        scores, size = self._scores(raw), len(self.classes)
+        counts = np.bincount(values, minlength=size) + 1
+        rarity = np.log(counts.max() / counts)
+        rarity /= max(1, rarity.max())
+        heaviness = np.log((np.bincount(values, weights, size) + 1) / counts)
+        slope, amounts = fit_slope(scores, values, weights, np.column_stack([rarity, heaviness]))
+        favour = np.clip(amounts[0] / slope, 0, _MOST_FAVOUR)
+        shift = favour * rarity + max(amounts[1], 0) / slope * heaviness
+        slope, _ = fit_slope(scores + shift.astype(scores.dtype), values, weights)
+        if size == 2:
+            return Calibration(self, np.array([2 * slope]), slope * np.diff(shift))
+        return Calibration(self, np.full(size, slope), slope * shift)
+
+    def losses(self, raw: Floats, values: Ints, weights: Floats) -> Floats:
+        """Log loss tells close recipes apart on far fewer rows than accuracy does."""
+        scores = np.asfortranarray(self._scores(raw))
+        return log_losses(fit_slope(scores, values, weights)[0] * scores, values)
+
+    def pseudo_labels(self, raw: Floats, known: Ints) -> tuple[Ints, Flags]:
+        scores = self._scores(raw)
+        odds = softmax(scores * (2 / scores.std(axis=0).mean().clip(1e-3))) + 1e-12
+        shares = np.bincount(known, minlength=len(self.classes)) / len(known)
+        # A model of few labels prefers some classes. Rescale until each has its labeled share.
+        for _ in range(BALANCE):
+            odds *= shares / odds.mean(axis=0).clip(1e-30)
+            odds /= odds.sum(axis=1, keepdims=True)
+        values, confidence = odds.argmax(axis=1), odds.max(axis=1)
+        sure = np.zeros(len(values), bool)
+        for rows in self.members(values):
+            sure[rows[np.argsort(-confidence[rows])[: round(SURE_SHARE * len(rows))]]] = True
+        return values, sure
+
+    def probabilities(self, decisions: Floats) -> Floats:
+        if self.link == "none":
+            raise UserError("A squared-hinge model has no probabilities. Use decision_function.")
+        if self.link == "one_vs_rest":  # separate logistic regressions
+            return softmax(-np.logaddexp(0, -self._scores(decisions)))
+        return softmax(per_class(decisions))
+
+    def winners(self, decisions: Floats) -> Ints:
+        classes: Ints = per_class(decisions).argmax(axis=1)
+        return classes
+
+    def verdicts(self, decisions: Floats, min_probability: float | None = None) -> Verdicts:
+        labels = np.array(self.classes, object)[self.winners(decisions)]
+        if self.link == "none" and min_probability is None:
+            return Verdicts(labels.tolist(), [None] * len(labels))
+        probabilities = self.probabilities(decisions).max(axis=1)
+        labels[probabilities < checked(min_probability)] = None
+        return Verdicts(labels.tolist(), probabilities.tolist())
+
+    def predict(self, decisions: Floats, min_probability: float | None = None) -> Any:
+        if min_probability is None:
+            return np.asarray(self.classes)[self.winners(decisions)]
+        return np.array(self.verdicts(decisions, min_probability).labels, object)
+
+    def score(self, values: Ints, decisions: Floats, weights: Any = None) -> float:
+        return float(np.average(self.winners(decisions) == values, weights=weights))
+
+    def curves(self, values: Ints, decisions: Floats) -> metrics.Curves:
+        """The ROC curve of each output's class, where it can have one."""
+        rivals = self.n_outputs > 1 and self.link != "none"
+        scores = self.probabilities(decisions) if rivals else decisions
+        positive = self.goals(values, np.arange(self.n_outputs)) > 0
+        return metrics.roc_curves(self.classes[-self.n_outputs :], positive, scores)
+
+    def measure(self, labels: Sequence[Any], decisions: Floats) -> dict[str, Any]:
+        if not len(labels):
+            return dict.fromkeys(("accuracy", "auc", "macro_f1"))
+        unseen = sorted(set(labels) - set(self.classes), key=str)
+        names = self.classes + unseen
+        truth, guesses = Classes(names).encode(labels), self.winners(decisions)
+        right = truth == guesses
+        support, guessed, found = (
+            np.bincount(rows, minlength=len(names)) for rows in (truth, guesses, truth[right])
+        )
+        swaps = np.bincount((truth * len(names) + guesses)[~right], minlength=len(names) ** 2)
+        measured = {
+            "accuracy": float(right.mean()),
+            "auc": metrics.mean_area(self.curves(truth, decisions)),
+            **metrics.f1_scores(names, found, guessed, support),
+            "constant": {"label": names[support.argmax()], "accuracy": support.max() / len(truth)},
+            "confused": metrics.confused(names, swaps),
+            "unseen": metrics.unseen(unseen, support),
+        }
+        if self.link != "none":
+            confidence = self.probabilities(decisions).max(axis=1)
+            measured["calibration"] = metrics.calibration(confidence, right)
+            measured["coverage"] = metrics.coverage(confidence, right)
+        return measured
+
+    def _scores(self, raw: Floats) -> Floats:
+        """Each class's own decision against the rest."""
+        return np.hstack([-raw, raw]) if self.n_outputs == 1 else raw

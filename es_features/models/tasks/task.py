@@ -1,0 +1,178 @@
+"""All that differs between predicting classes, tags and numbers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from es_features.arrays import Flags, Floats, Ints
+from es_features.errors import UserError
+
+MAX_CLASSES = 1000
+
+
+class Calibration(NamedTuple):
+    """`slope * raw + offset` are the decision values that `task` expects."""
+
+    task: "Task"
+    slope: Floats  # one for each output
+    offset: Floats
+
+    def apply(self, raw: Floats) -> Floats:
+        return self.slope * raw + self.offset
+
+
+class Verdicts(NamedTuple):
+    """Each row's label and its probability. For tags, both are lists."""
+
+    labels: list[Any]
+    probabilities: list[Any]
+
+
+class Side(NamedTuple):
+    """A weight of this `output` and `sign` speaks for `name`."""
+
+    name: Any
+    output: int
+    sign: int
+
+
+class Contrast(NamedTuple):
+    """`decisions @ direction` is positive for `towards`, and negative for `against` if any."""
+
+    towards: Any
+    against: Any
+    direction: Any  # one factor for each output
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    """A task's fields are plain JSON, and are saved with the model.
+
+    `values` are labels as an array with a row for each document. Decisions are (rows, outputs).
+    """
+
+    name: ClassVar[str]
+    hinge: ClassVar[bool] = True  # or else training minimizes the squared error
+    score_name: ClassVar[str] = "accuracy"
+
+    classes: list[Any]  # or tags; sorted
+
+    @classmethod
+    def found_in(cls, labels: Sequence[Any]) -> Self:
+        """The task that these training labels define. A label of None is missing."""
+        if not (given := [label for label in labels if label is not None]):
+            raise UserError(
+                "There are no labels. Name their column with data.label or data.rating."
+            )
+        return cls._of(given)
+
+    @classmethod
+    @abstractmethod
+    def _of(cls, labels: Sequence[Any]) -> Self: ...
+
+    @staticmethod
+    @abstractmethod
+    def parse(cell: str) -> Any:
+        """A label, from the text that an index stores for it."""
+
+    @abstractmethod
+    def encode(self, labels: Sequence[Any]) -> Any:
+        """The `values` of labels. Where one is None, its value means nothing."""
+
+    @property
+    @abstractmethod
+    def n_outputs(self) -> int: ...
+
+    @abstractmethod
+    def goals(self, values: Any, outputs: Ints) -> Floats:
+        """What training asks of these outputs: float32 of shape (rows, len(outputs))."""
+
+    @abstractmethod
+    def members(self, values: Any) -> list[Ints]:
+        """The rows of each set that a column can be evidence for."""
+
+    @abstractmethod
+    def strata(self, values: Any) -> Ints:
+        """A number for each row. Folds get like shares of each."""
+
+    @abstractmethod
+    def calibrate(self, raw: Floats, values: Any, weights: Floats) -> Calibration:
+        """From the raw decisions on held-out rows, of which there may be none."""
+
+    @abstractmethod
+    def losses(self, raw: Floats, values: Any, weights: Floats) -> Floats:
+        """Each held-out row's loss once calibrated, by which recipes are compared."""
+
+    @abstractmethod
+    def pseudo_labels(self, raw: Floats, known: Any) -> tuple[Any, Flags]:
+        """Values for unlabeled rows, spread like the `known` ones, and which are sure enough."""
+
+    @abstractmethod
+    def probabilities(self, decisions: Floats) -> Floats:
+        """One column for each of `classes`."""
+
+    @abstractmethod
+    def verdicts(self, decisions: Floats, min_probability: float | None = None) -> Verdicts: ...
+
+    @abstractmethod
+    def score(self, values: Any, decisions: Floats, weights: Any = None) -> float:
+        """As scikit-learn's `score`: the share of rows that are wholly right, or R squared."""
+
+    @abstractmethod
+    def measure(self, labels: Sequence[Any], decisions: Floats) -> dict[str, Any]:
+        """The metrics. `labels` may hold classes or tags that the model lacks."""
+
+    def predict(self, decisions: Floats, min_probability: float | None = None) -> Any:
+        return self.verdicts(decisions, min_probability).labels
+
+    def sides(self) -> list[Side]:
+        """All that a weight can speak for."""
+        return [Side(name, output, 1) for output, name in enumerate(self.classes)]
+
+    def contrast(self, decisions: Floats) -> Contrast:
+        """What an explanation of one row's decisions is about: here, its likeliest class."""
+        best = int(decisions.argmax())
+        return Contrast(self.classes[best], None, np.arange(self.n_outputs) == best)
+
+    def class_weights(self, values: Any, weights: Floats, wanted: Any) -> Floats:
+        raise UserError(f"class_weight applies to classes, and this task is {self.name}.")
+
+    def top(self, decisions: Floats, count: int, min_probability: float | None) -> Verdicts:
+        """For each row, a list of up to `count` classes, the most probable first."""
+        if count < 1:
+            raise UserError("The number of top labels must be 1 or more.")
+        least, probabilities = checked(min_probability), self.probabilities(decisions)
+        order = np.argsort(-probabilities, axis=1, kind="stable")[:, :count]
+        best = np.take_along_axis(probabilities, order, axis=1)
+        return self._listed(order, best, best >= least)
+
+    def _listed(self, classes: Ints, probabilities: Floats, wanted: Flags) -> Verdicts:
+        """For each row, lists of the `wanted` classes' names and probabilities."""
+        names = [self.classes[i] for i in classes[wanted].tolist()]
+        found, ends = probabilities[wanted].tolist(), wanted.sum(axis=1).cumsum().tolist()
+        parts = list(map(slice, [0, *ends], ends))
+        return Verdicts([names[part] for part in parts], [found[part] for part in parts])
+
+
+def checked(min_probability: float | None) -> float:
+    if min_probability is not None and not 0 <= min_probability <= 1:
+        raise UserError(f"The least probability must be from 0 to 1, not {min_probability}.")
+    return min_probability or 0.0
+
+
+def distinct(labels: set[Any], what: str) -> list[Any]:
+    """Sorted, as plain Python values."""
+    if len(labels) > MAX_CLASSES:
+        raise UserError(
+            f"There are {len(labels):,} distinct {what}, and the limit is {MAX_CLASSES:,}. "
+            "Check that the labels come from the right column."
+        )
+    try:
+        return sorted(label.item() if hasattr(label, "dtype") else label for label in labels)
+    except TypeError:
+        raise UserError(
+            f"The {what} are of mixed types. Give all as text, or as numbers."
+        ) from None

@@ -1,0 +1,1 @@
+"""The papers' experiments and baselines. An ordinary run needs none of this."""

@@ -1,0 +1,90 @@
+"""Classes, tags and numbers through the commands."""
+
+import io
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+from es_features import SkipGramClassifier, SkipGramRegressor, load_model
+
+TASKS = {
+    "multiclass": lambda text: "late" if "lid" in text else "bad" if "waste" in text else "other",
+    "multilabel": lambda text: [tag for tag in ("clean", "waste") if tag in text],
+    "regression": lambda text: 3.0 + 2 * ("value" in text) - 1.5 * ("waste" in text),
+}
+
+
+@pytest.fixture(params=TASKS)
+def task(request, cli, reviews, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, count in {"train": 300, "test": 100, "more": 400}.items():
+        texts = [
+            f"{text} {name}wastes"[: len(text) + i % 12]
+            for i, text in enumerate(reviews(count, count)[0])
+        ]
+        labels, weights = list(map(TASKS[request.param], texts)), 1.0 + np.arange(count) % 3
+        pl.DataFrame({"text": texts, "label": labels, "w": weights}).write_parquet(
+            f"{name}.parquet"
+        )
+    settings = {"data__task": request.param, "data__weight": "w", "data__unlabeled": "more.parquet"}
+    shown = cli("run", "--train", "train.parquet", "--test", "test.parquet", **settings).out
+    assert "Always guessing" in shown and "unlabeled documents" in shown
+    return request.param
+
+
+def test_the_command_line_and_the_estimator_give_one_model(task):
+    train, test, more = (pl.read_parquet(f"{name}.parquet") for name in ("train", "test", "more"))
+    estimator = SkipGramRegressor() if task == "regression" else SkipGramClassifier()
+    estimator.fit(train["text"], train["label"], sample_weight=train["w"], unlabeled=more["text"])
+    assert estimator.score(test["text"], test["label"]) > 0.8
+    ours, theirs = (model.decide(test["text"]) for model in (load_model("out"), estimator.model_))
+    np.testing.assert_array_equal(ours, theirs)
+
+
+def test_evaluate_and_predict_agree_with_the_run(task, cli, tmp_path):
+    stored = json.loads((tmp_path / "out/metrics.json").read_text())
+    again = json.loads(cli("evaluate", "out", "test.parquet", "--json").out)
+    assert again.keys() == stored.keys()
+    for name in {"accuracy", "auc", "macro_f1", "micro_f1", "rmse", "mae"} & stored.keys():
+        assert again[name] == pytest.approx(stored[name], abs=1e-6)
+    assert "on 100 test documents" in cli("evaluate", "out", "test.parquet").out
+    cli("predict", "out", "test.parquet", "--output", "labels.parquet")
+    found = pl.read_parquet("labels.parquet")["label"].to_list()
+    wanted = list(load_model("out").predict(pl.read_parquet("test.parquet")["text"]))
+    assert found == (pytest.approx(wanted) if task == "regression" else wanted)
+    assert "waste" in cli("explain", "out", "a waste of time").out
+    assert cli("audit", "out").out.startswith("id,label,suggested,probability,text")
+    cli("report", "out")
+
+
+def test_runners_up_and_a_threshold(cli, finished, table, tmp_path):
+    file = table(tmp_path / "new.csv", text=["a waste of time, it broke quickly", "?"])
+    both = pl.read_csv(io.StringIO(cli("predict", finished, file, "--top", 5).out))
+    assert both.columns == ["id", "label", "probability", "label_2", "probability_2"]
+    assert both.select("label", "label_2").row(0) == ("neg", "pos")
+    sure = pl.read_csv(io.StringIO(cli("predict", finished, file, "--min-probability", 0.95).out))
+    assert sure["label"].to_list() == ["neg", None]
+    assert not cli("predict", finished, file, "--min-probability", 95, code=1).out
+
+
+def test_evaluate_counts_a_class_that_training_never_saw(cli, finished, table, tmp_path):
+    file = table(
+        tmp_path / "new.csv", text=["great value", "lost parcel"], label=["POS", "delivery"]
+    )
+    found = json.loads(cli("evaluate", finished, file, "--json").out)
+    assert found["accuracy"] == 0.5 and found["per_class"]["delivery"]["support"] == 1
+    assert "delivery (1)" in cli("evaluate", finished, file).out
+
+
+def test_audit_finds_swapped_labels(cli, reviews, table, tmp_path):
+    texts, labels = reviews(300)
+    labels[10], labels[51], labels[200] = "pos", "neg", "nge"
+    file = table(tmp_path / "a.csv", text=texts, label=labels)
+    cli("run", "--train", file, "--out", tmp_path / "out", data__test_share=0)
+    found = pl.read_csv(io.StringIO(cli("audit", tmp_path / "out", "--top", 3).out)).sort("id")
+    assert found.drop("probability").rows() == [
+        (row, labels[row], right, texts[row])
+        for row, right in ((10, "neg"), (51, "pos"), (200, "neg"))
+    ]

@@ -28,16 +28,19 @@ class Command(NamedTuple):
     summary: str
     arguments: list[Argument]
     #: The sections and keys that the command uses, or checks against stored work. `--set` refuses
-    #: all others. A job file may hold more, since it serves every command.
+    #: all others, except that a stage lets another's pass. A job file serves every command.
     settings: str = ""
 
 
 _SAVED = _argument("directory", "DIR", "a job's output folder, or a model's", type=Path)
 _DIR = _argument("directory", "DIR", "the same as --out", type=Path, nargs="?")
-_FILE = _argument("file", "FILE", "- for stdin; none for the cluster's index", nargs="?")
+_FILE = _argument(
+    "file", "FILE", "- for stdin; none for source.index, or else cluster.index", nargs="?"
+)
 _OUT = _argument("--out", "DIR", "the output folder")
 _OUTPUT = _argument("--output", "FILE", "write a .csv, .jsonl, .parquet or .xlsx", type=Path)
 _MIN_PROBABILITY = _argument("--min-probability", "P", "give no label below this", type=float)
+_PART = _argument("--part", "K/N", "be worker K of N that share source.index")
 _READ = [
     _argument("--train", "FILE", "the documents: a file or a folder of classes"),
     _argument("--test", "FILE", "documents to test on (default: 20%% of --train)"),
@@ -70,9 +73,9 @@ COMMANDS = {
     "features": Command(
         "mine skip-grams and score them into matrices",
         [*_READ, _argument("--dry-run", None, "estimate the work, and match nothing")],
-        f"{_STORED} features",
+        f"{_STORED} source features",
     ),
-    "train": Command("fit, test and save a model", _CHECK, f"{_SCORED} features.weighting model"),
+    "train": Command("fit, test and save a model", _CHECK, f"{_STORED} features model"),
     "predict": Command(
         "print id,label,probability for new documents",
         [
@@ -81,18 +84,31 @@ COMMANDS = {
             _argument("--top", "K", "also give the runners-up, K labels in all", type=int),
             _MIN_PROBABILITY,
             _OUTPUT,
-            _argument("--out", "DIR", "with no FILE: the checkpoint is kept beside it"),
+            _PART,
+            _argument("--out", "DIR", "with cluster.index: the checkpoint is kept beside it"),
         ],
-        "out data cluster features.matcher",
+        "out data source cluster features.matcher",
+    ),
+    "label": Command(
+        "write a saved model's labels into source.index",
+        [
+            _SAVED,
+            _MIN_PROBABILITY,
+            _argument("--all", None, "also check labelled documents, whose text may have changed"),
+            _argument("--follow", None, "keep labelling new documents, until stopped"),
+            _PART,
+            _argument("--dry-run", None, "count, show a few labels, and write nothing"),
+        ],
+        "source cluster data.text",
     ),
     "evaluate": Command(
         "test a saved model on labeled documents",
         [
             _SAVED,
-            _argument("file", "FILE", "- for stdin"),
+            _argument("file", "FILE", "- for stdin; none for source.index", nargs="?"),
             _argument("--json", None, "print the keys of metrics.json"),
         ],
-        " ".join(f"data.{key}" for key in _LABELED.split()),
+        "source cluster " + " ".join(f"data.{key}" for key in _LABELED.split()),
     ),
     "audit": Command(
         "list the training rows that are most probably mislabelled",
@@ -106,8 +122,8 @@ COMMANDS = {
     ),
     "transform": Command(
         "write the matrix of new documents to --out, with saved columns",
-        [_SAVED, _FILE, _argument("--out", "DIR", "a new folder", required=True)],
-        "data cluster features.matcher",
+        [_SAVED, _FILE, _argument("--out", "DIR", "a new folder", required=True), _PART],
+        "data source cluster features.matcher",
     ),
     "explain": Command(
         "show the skip-grams behind a prediction",

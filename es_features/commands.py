@@ -1,13 +1,17 @@
 """The commands. Each imports what it needs, so that none waits for another's libraries."""
 
 import json
+import logging
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from es_features.cluster.settings import ClusterSettings, SourceSettings
+from es_features.cluster.settings import ClusterSettings, Part, SourceSettings
 from es_features.errors import UserError, printable
 from es_features.job import Job, load_job
 from es_features.pipeline import freshness, report_state
@@ -17,6 +21,10 @@ from es_features.store import folder, modes
 _FLAGS = {"out": "out", "train": "data.train", "test": "data.test"}
 # The rest of [data] is about labels and splits, which new documents do not have.
 _READING = "text id format separator columns encoding max_document_chars"
+_STAGES = ("index", "features", "train")
+# The command that uses each section. A script may pass the same settings to every stage.
+_USED_BY = {"source": "index", "features": "features", "model": "train", "study": "study"}
+log = logging.getLogger(__name__)
 
 
 def _given(options: Namespace) -> dict[str, str]:
@@ -43,12 +51,28 @@ def _job(options: Namespace) -> Job:
             raise UserError("DIR is the same as --out. Give one of them.")
         flags["out"] = options.directory
     job = load_job(options.job, flags, options.set)
-    _refuse_unused(options, ["out", *options.settings])
-    if not (job.data.train or "file" in options or "source" in options.settings):
-        _refuse_unused(
-            options, [key for key in options.settings if key != "data"], " without --train"
-        )
+    used = ["out", *options.settings]
+    if options.command in _STAGES:
+        for key in _given(options):
+            if (section := key.partition(".")[0]) in _USED_BY and section not in used:
+                log.info("%s is not stored: give it to `%s` too", printable(key), _USED_BY[section])
+        used += _USED_BY
+    _refuse_unused(options, used)
+    reads = "file" in options or options.command in ("run", "index", "study", "label")
+    if not (job.data.train or reads or (job.source.index and options.command in _STAGES)):
+        _refuse_unused(options, [key for key in used if key != "data"], " without --train")
     return job
+
+
+def _part(options: Namespace, job: Job) -> Part | None:
+    if options.part is None:
+        return None
+    if vars(options).get("file") or not job.source.index:
+        raise UserError("--part shares source.index among workers. Set that, and give no FILE.")
+    found = re.fullmatch(r"(\d{1,4})/(\d{1,4})", options.part)
+    if not found or not 1 <= int(found[1]) <= int(found[2]) <= 1024:
+        raise UserError("--part takes K/N, such as 2/3, with K from 1 to N and N up to 1,024.")
+    return Part(int(found[1]), int(found[2]))
 
 
 def _names_data(options: Namespace) -> bool:
@@ -74,7 +98,10 @@ def _check_index(job: Job, options: Namespace) -> None:
 def _applying_job(options: Namespace) -> Job:
     """A job that reads new documents: those of FILE, or else of its cluster."""
     job = _job(options)
-    if options.file is None:
+    if options.file is None and job.source.index:
+        used = ["cluster", "source", "data.text", "data.id"]
+        _refuse_unused(options, used + ["out"] * (options.command == "transform"), " with [source]")
+    elif options.file is None:
         _refuse_unused(options, ["out", "cluster", "features"], " without FILE")
     elif options.command == "predict" and "out" in _given(options):
         raise UserError("`predict` writes to --output FILE, not to --out.")
@@ -146,8 +173,12 @@ def features(options: Namespace) -> None:
 
 def train(options: Namespace) -> None:
     job = _scored_job(options)
-    if job.model.kind != "linear" and "features.weighting" in _given(options):
-        raise UserError("`train` uses features.weighting only with model.kind=linear.")
+    given = {key.removeprefix("features.") for key in _given(options)}
+    if folder.exists(job.out / "features"):  # these two act on the export, so it must have them
+        exported = freshness.exported(folder.Folder(job.out / "features"))
+        unused = given - ({"weighting"} if job.model.kind == "linear" else set())
+        recorded = {key: exported[key] for key in unused & exported.keys()}
+        freshness.check_unchanged("features", job.features, recorded, "features")
     with _writing(job, "index", "scores"):
         _train(job)
 
@@ -156,13 +187,45 @@ def predict(options: Namespace) -> None:
     from es_features.pipeline import apply
 
     job, choice = _applying_job(options), (options.top, options.min_probability)
-    apply.predict(job, options.directory, options.file, options.output, *choice)
+    apply.predict(
+        job, options.directory, options.file, options.output, *choice, _part(options, job)
+    )
+
+
+def label(options: Namespace) -> None:
+    job = _job(options)
+    if not job.source.index:
+        raise UserError("`label` writes to source.index. Set it with --job FILE or --set.")
+    if options.follow and options.dry_run:
+        raise UserError("--dry-run writes nothing, so it cannot --follow. Give one of them.")
+    part = _part(options, job)
+    from es_features.cluster.client.connection import Connection
+    from es_features.pipeline import label
+
+    with Connection(job.cluster) as connection:
+        labeller = label.labeller(connection, job, options.directory, options.min_probability, part)
+        if options.follow:
+            label.follow(labeller, options.all)
+        else:
+            _show((label.dry_run if options.dry_run else label.label)(labeller, options.all))
 
 
 def evaluate(options: Namespace) -> None:
     from es_features.pipeline.evaluate import evaluate
 
-    metrics = evaluate(options.directory, [options.file], _job(options).data)
+    job = _job(options)
+    if options.file is not None:
+        _refuse_unused(options, ["data"], " with FILE")
+        metrics = evaluate(options.directory, [options.file], job.data)
+    elif job.source.index:
+        from es_features.pipeline.source import evaluation_file
+        from es_features.store.model import model_folder
+
+        with TemporaryDirectory() as scratch:
+            data = evaluation_file(job, model_folder(options.directory).meta, Path(scratch))
+            metrics = evaluate(options.directory, [str(data.test)], data)
+    else:
+        raise UserError("Pass a FILE, or set ES_URL and source.index to read from a cluster.")
     _show([json.dumps(metrics, indent=2)] if options.json else summary.evaluation_lines(metrics))
 
 
@@ -178,7 +241,8 @@ def audit(options: Namespace) -> None:
 def transform(options: Namespace) -> None:
     from es_features.pipeline import apply
 
-    apply.transform(_applying_job(options), options.directory, options.file)
+    job = _applying_job(options)
+    apply.transform(job, options.directory, options.file, _part(options, job))
 
 
 def explain(options: Namespace) -> None:
@@ -218,8 +282,9 @@ def study(options: Namespace) -> None:
         )
     # A study splits and scans locally, so it reads from a cluster and puts nothing there.
     local = job.model_copy(update={"cluster": ClusterSettings()})
+    reading = cluster.source_files(job, True) if job.source.index else nullcontext(job.data)
     with _writing(job):
-        with cluster.source_files(job) if job.source.index else nullcontext(job.data) as data:
+        with reading as data:
             files = local.model_copy(update={"data": data, "source": SourceSettings()})
             _index(files, needs_labels=True)
         _show(study.study(local))

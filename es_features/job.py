@@ -31,6 +31,8 @@ _TEXT_KEYS = {
     "index",
     "weight",
     "separator",
+    "query",
+    "write_to",
 }
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,6 @@
 """The `[cluster]` and `[source]` sections of a job."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
@@ -46,10 +46,22 @@ class SourceSettings(Section):
     """Documents that already live in the cluster."""
 
     index: str | None = None
-    text: str = "text"
-    label: str | None = None
+    text: str | list[str] = Field("text", min_length=1)
+    label: str | list[str] | None = None
+    rating: str | None = None
+    group: str | None = None
+    weight: str | None = None
     train: Query | None = None  # None is every document outside `test`
     test: Query | None = None
+    query: Query | None = None  # the documents that a saved model is applied to; None is all
+    write_to: str = Field("es_features", pattern=r"^[^\W_][\w-]*(\.[\w-]+)*$")
+
+
+class Part(NamedTuple):
+    """One of several workers' shares of an index, counted from 1."""
+
+    number: int
+    of: int
 
 
 def _node(url: str) -> str:

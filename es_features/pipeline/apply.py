@@ -1,4 +1,4 @@
-"""Apply a saved model or vocabulary to new documents: a file, or an index on the cluster."""
+"""Apply a saved model or vocabulary to new documents: a file, a source or our own index."""
 
 import logging
 import os
@@ -14,8 +14,11 @@ import polars as pl
 
 from es_features.analysis.analyzer import Analyzer
 from es_features.arrays import Floats
-from es_features.corpus.documents import read_documents
+from es_features.cluster.settings import Part
+from es_features.corpus.columns import Columns
+from es_features.corpus.documents import Reader, opened, read_documents, rebatched
 from es_features.corpus.export import parquet_writer, table_writer
+from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError, printable
 from es_features.job import Job
 from es_features.matrix import Rows
@@ -45,6 +48,7 @@ def predict(
     output: Path | None,
     top: int | None = None,
     min_probability: float | None = None,
+    part: Part | None = None,
 ) -> None:
     """Write `id,label,probability` for each document of `file`, or else of the job's cluster."""
     saved = model_folder(directory)
@@ -55,7 +59,8 @@ def predict(
 
     # It refuses bad options at once, and gives a header to a file with no documents.
     empty = table(pl.Series("id", dtype=pl.String), model.decide([]))
-    write_table(chain(starmap(table, _decisions(job, saved, model, file)), [empty]), output, file)
+    tables = starmap(table, _decisions(job, saved, model, file, part))
+    write_table(chain(tables, [empty]), output, file)
 
 
 def write_table(frames: Iterator[pl.DataFrame], output: Path | None, source: str | None) -> None:
@@ -88,11 +93,11 @@ def _check_output(output: Path, source: str | None) -> None:
 
 
 def _decisions(
-    job: Job, saved: folder.Folder, model: TextModel, file: str | None
+    job: Job, saved: folder.Folder, model: TextModel, file: str | None, part: Part | None
 ) -> Iterator[tuple[pl.Series, Floats]]:
-    if file:
+    if file or job.source.index:
         with progress("Predicting", None) as bar:
-            for batch in _documents(job, saved, file):
+            for batch in _documents(job, saved, file, part):
                 yield batch["id"], model.decide(batch["text"].to_list())
                 bar.update(batch.height)
         return
@@ -101,13 +106,13 @@ def _decisions(
     with _analyzed_alike(job, saved) as index:
         # Subwords need each document's lemmas, whichever matcher scores its skip-grams.
         lemmas = chain.from_iterable(map(index.batches, SPLITS))
-        spelling = chain.from_iterable(model.from_spelling(Bags.of(part)) for part in lemmas)
+        spelling = chain.from_iterable(model.from_spelling(Bags.of(batch)) for batch in lemmas)
         for ids, block in _from_cluster(job, index, model.vocabulary):
             values = model.from_skipgrams(model.vocabulary.weigh(block, model.weighting))
             yield ids, values + (list(islice(spelling, len(ids))) if model.subwords else 0)
 
 
-def transform(job: Job, directory: Path, file: str | None) -> None:
+def transform(job: Job, directory: Path, file: str | None, part: Part | None = None) -> None:
     """Write `matrix.npz` and `rows.parquet` to `job.out`, with the columns saved in `directory`."""
     path = directory if folder.exists(directory) else directory / "features"
     saved = folder.Folder(path)
@@ -116,9 +121,9 @@ def transform(job: Job, directory: Path, file: str | None) -> None:
     vocabulary = read_vocabulary(saved)
 
     def blocks(write_ids: Callable[[pl.Series], None]) -> Iterator[Rows]:
-        if file:
+        if file or job.source.index:
             analyzer, scanner = Analyzer.recorded(saved.meta["analysis"]), Scanner(vocabulary)
-            for batch in _documents(job, saved, file):
+            for batch in _documents(job, saved, file, part):
                 write_ids(batch["id"])
                 yield from scanner.blocks(analyzer.analyze(batch["text"].to_list()))
         else:
@@ -141,12 +146,22 @@ def transform(job: Job, directory: Path, file: str | None) -> None:
                 array.unlink()
 
 
-def _documents(job: Job, saved: folder.Folder, file: str) -> Iterator[pl.DataFrame]:
-    """The file's ids and texts, from the columns that training used, unless the job names any."""
-    data = job.data.model_copy(update={"text": job.data.text or saved.meta.get("text")})
-    trained_id = None if "id" in data.model_fields_set else saved.meta.get("id")
-    notes: list[str] = []
-    batches = read_documents(file, data, notes, trained_id)
+def _documents(
+    job: Job, saved: folder.Folder, file: str | None, part: Part | None
+) -> Iterator[pl.DataFrame]:
+    """Ids and texts, from the columns that training used, unless the job names any."""
+    if not file:
+        from es_features.pipeline import source
+
+        yield from source.documents(job, saved.meta, part)
+        return
+    text, notes = saved.meta.get("text"), list[str]()
+    trained_id = None if "id" in job.data.model_fields_set else saved.meta.get("id")
+    if saved.meta.get("id") == "_id" and len(text or []) == 1:
+        batches = _export_of_source(file, job.data, Columns(text or [], ["_id"]), notes)
+    else:
+        data = job.data.model_copy(update={"text": job.data.text or text})
+        batches = read_documents(file, data, notes, trained_id)
     try:
         first = list(islice(batches, 1))
     except UserError as error:
@@ -161,12 +176,21 @@ def _documents(job: Job, saved: folder.Folder, file: str) -> Iterator[pl.DataFra
     yield from chain(first, batches)
 
 
+def _export_of_source(
+    file: str, data: DataSettings, fields: Columns, notes: list[str]
+) -> Iterator[pl.DataFrame]:
+    """A file need not name its columns as an index names its fields, so usual names do too."""
+    reader = Reader(data.model_copy(update={"group": None}), fields)
+    with opened(file, "unlabeled", data) as sources:
+        yield from rebatched(frame for source in sources for frame in reader.read(source, notes))
+
+
 @contextmanager
 def _analyzed_alike(job: Job, saved: folder.Folder) -> Iterator["ClusterIndex"]:
     """The job's index on the cluster, if its lemmas are those that `saved` was made with."""
     if not job.cluster.enabled:
         raise UserError(
-            "Pass a FILE, or set ES_URL and cluster.index to use an index on a cluster."
+            "Pass a FILE, or set ES_URL and source.index or cluster.index to read from a cluster."
         )
     with open_cluster(job) as index:
         for name in ("analyzer", "language", "rules", "lemmatizer"):

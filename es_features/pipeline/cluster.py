@@ -4,17 +4,13 @@ import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from itertools import groupby
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from es_features.cluster.published.identity import Identity
-from es_features.corpus.collect import write_documents
-from es_features.corpus.fingerprint import fingerprint
 from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError, printable
 from es_features.job import Job
-from es_features.pipeline.freshness import data_paths
+from es_features.pipeline.freshness import data_key, data_paths
 from es_features.store import folder
 from es_features.store.index import Index, LocalIndex
 
@@ -22,8 +18,6 @@ if TYPE_CHECKING:
     from es_features.cluster.published.index import ClusterIndex
 
 INCOMING = ".es-features-source"
-# These always count in a key. Other settings count once changed, so new ones leave old keys valid.
-_READING = set("text label rating rating_scale id group encoding test_share seed".split())
 log = logging.getLogger(__name__)
 
 
@@ -84,34 +78,22 @@ def _has_files(job: Job) -> bool:
 
 def _documents_key(job: Job, analysis: dict[str, Any]) -> str | None:
     """A digest of the job's input, if that is at hand. It needs no lemmatizer."""
-    data = job.data
-    reading = data.model_dump(include=_READING) | data.model_dump(
-        exclude={"train", "test", "unlabeled", "max_document_chars"}, exclude_defaults=True
-    )
     if job.source.index:
         selection = job.source.model_dump(include={"index", "text", "label", "train", "test"})
-        return folder.digest(selection, reading, analysis)
-    return folder.digest(fingerprint(data), reading, analysis) if _has_files(job) else None
+        selection |= job.source.model_dump(exclude={"query", "write_to"}, exclude_defaults=True)
+        return data_key(job.data, analysis, selection)
+    return data_key(job.data, analysis) if _has_files(job) else None
 
 
 @contextmanager
-def source_files(job: Job) -> Iterator[DataSettings]:
-    from es_features.cluster.client.connection import Connection
-    from es_features.cluster.source.reader import read_source
+def source_files(job: Job, needs_labels: bool) -> Iterator[DataSettings]:
+    """As files, the source's documents get the same checks, labels and split as any others."""
+    from es_features.pipeline.source import training_files
 
-    if job.data.train or not job.cluster.enabled:
-        raise UserError("source.index needs a cluster (set ES_URL), and replaces data.train.")
-    # As files, they get the same checks, labels and split as any others.
-    incoming, files = job.out / INCOMING, {}
+    incoming = job.out / INCOMING
     try:
         incoming.mkdir(exist_ok=True)
-        with Connection(job.cluster) as connection:
-            for split, frames in groupby(
-                read_source(connection, job.source), lambda f: f["split"][0]
-            ):
-                files[split] = str(incoming / f"{split}.parquet")
-                write_documents(frames, Path(files[split]))
-        yield job.data.model_copy(update=files)
+        yield training_files(job, incoming, needs_labels)
     finally:
         shutil.rmtree(incoming, ignore_errors=True)
 

@@ -6,14 +6,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from es_features.analysis.settings import AnalysisSettings
+from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError
 from es_features.job import Job
 from es_features.store import folder, modes
 
 INPUT_NOTE = ".es-features-input.json"
-# What the key of an index in format 1 covers of [data].
-_FIRST_READING = "text label rating rating_scale id group encoding test_share seed"
+#: Raise it when the same input would be read differently: stored indexes are then stale.
+READER_VERSION = 2
+# These always count in a key. Other settings count once changed, so new ones leave old keys valid.
+_READING = "text label rating rating_scale id group encoding test_share seed"
 _NOT_READING = "train test unlabeled max_document_chars"
 
 
@@ -30,6 +32,11 @@ def check_unchanged(section: str, wanted: Any, recorded: dict[str, Any], stage: 
             f"The job sets {section}.{name}={getattr(wanted, name)}, but the stored work has "
             f"{recorded[name]}. Run `es-features {stage}` first."
         )
+
+
+def exported(features: folder.Folder) -> dict[str, Any]:
+    """The settings that a `features/` folder was written with."""
+    return {"weighting": features.meta["weighting"], "libsvm": "train.libsvm" in features.files}
 
 
 def data_paths(job: Job) -> list[Path]:
@@ -49,27 +56,31 @@ def check_data(job: Job, index: dict[str, Any], *, required: bool) -> None:
     check_unchanged("analysis", job.analysis, index["analysis"], "run")
     if not job.data.train or not (required or all(path.exists() for path in data_paths(job))):
         return
-    then = job.model_copy(update={"analysis": AnalysisSettings.recorded(index["analysis"])})
-    if index["key"] != _index_key(then) and index["key"] != _first_key(job, index["analysis"]):
+    key = data_key(job.data, index["analysis"])
+    if index["key"] not in (_versioned(key), key):  # format 1 had no version
         raise UserError(
             f"The stored work was not made from {job.data.train} as it is now, with this job's "
             "test documents and [data] settings. Run `es-features run` with the same options."
         )
 
 
-def _index_key(job: Job) -> str:
-    from es_features.pipeline.index import index_key
-
-    return index_key(job, job.data)
-
-
-def _first_key(job: Job, analysis: dict[str, Any]) -> str | None:
+def data_key(data: DataSettings, analysis: dict[str, Any], documents: Any = None) -> str:
+    """A digest of the documents (by default, the files of `data`) and of how they are read."""
     from es_features.corpus.fingerprint import fingerprint
 
-    known = set(_FIRST_READING.split())
-    if job.data.model_dump(exclude_defaults=True, exclude=known | set(_NOT_READING.split())):
-        return None
-    return folder.digest(fingerprint(job.data), job.data.model_dump(include=known), analysis)
+    reading = data.model_dump(include=set(_READING.split()))
+    reading |= data.model_dump(exclude=set(_NOT_READING.split()), exclude_defaults=True)
+    return folder.digest(documents or fingerprint(data), reading, analysis)
+
+
+def index_key(job: Job, data: DataSettings) -> str:
+    from es_features.analysis.analyzer import Analyzer
+
+    return _versioned(data_key(data, Analyzer(job.analysis).identity()))
+
+
+def _versioned(key: str) -> str:
+    return folder.digest(key, READER_VERSION)
 
 
 @contextmanager
@@ -93,7 +104,7 @@ def wanted_index_key(job: Job) -> str:
                 return str(then["key"])
             if any(now[name] != then[name] for name in ("settings", "bytes")):
                 return ""
-    return _index_key(job)
+    return index_key(job, job.data)
 
 
 def _input_note(job: Job) -> dict[str, Any]:

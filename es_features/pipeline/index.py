@@ -6,11 +6,11 @@ from tempfile import TemporaryDirectory
 
 from es_features.analysis.analyzer import Analyzer
 from es_features.corpus.collect import Corpus
-from es_features.corpus.fingerprint import fingerprint
 from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError, printable
 from es_features.job import Job
 from es_features.pipeline import cluster
+from es_features.pipeline.freshness import index_key
 from es_features.store import folder
 from es_features.store.index import DOCUMENTS, LocalIndex, order_by_split, write_lemmas
 
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 def index(job: Job, *, needs_labels: bool = False) -> None:
     """With `needs_labels`, data that no model could learn from is refused before analysis."""
     if job.source.index:
-        with cluster.source_files(job) as data:
+        with cluster.source_files(job, needs_labels) as data:
             _build(job, data, needs_labels)
     elif job.data.train:
         _build(job, job.data, needs_labels)
@@ -29,11 +29,6 @@ def index(job: Job, *, needs_labels: bool = False) -> None:
         raise UserError("There is nothing to read. Pass --train FILE, or set data.train in a job.")
     if job.cluster.enabled:
         cluster.publish(job)
-
-
-def index_key(job: Job, data: DataSettings) -> str:
-    reading = data.model_dump(exclude={"train", "test", "unlabeled", "max_document_chars"})
-    return folder.digest(fingerprint(data), reading, Analyzer(job.analysis).identity())
 
 
 def _build(job: Job, data: DataSettings, needs_labels: bool) -> None:

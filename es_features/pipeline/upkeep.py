@@ -37,8 +37,7 @@ def status(job: Job) -> Iterator[str]:
     if (current := report_state.is_current(job.out)) is not None:
         state = "fresh" if current and states.get("model") == "fresh" else "stale"
         yield f"{'report':9} {state:8} {job.out / report_state.REPORT}"
-    if job.cluster.enabled:
-        yield from cluster.status(job)
+    yield from cluster.status(job) if job.cluster.enabled else cluster.elsewhere(job)
 
 
 def _wanted_keys(job: Job) -> dict[str, str]:
@@ -60,8 +59,7 @@ def _is_stale(job: Job, name: str, stage: folder.Folder) -> bool:
     if name == "scores":
         return bool(freshness.changes(job.features, meta["features"]))
     if name == "features":
-        exported = {"weighting": meta["weighting"], "libsvm": "train.libsvm" in stage.files}
-        return bool(freshness.changes(job.features, exported))
+        return bool(freshness.changes(job.features, freshness.exported(stage)))
     if "settings" not in meta:  # saved from Python
         return False
     # With its own settings, a model gets another key only from another trainer.
@@ -81,8 +79,7 @@ def _about(stage: folder.Folder) -> str:
 
 def clean(job: Job) -> Iterator[str]:
     """Remove this job's indexes, raw scores and checkpoints. Matrices and models stay."""
-    if job.cluster.enabled:
-        yield from cluster.clean(job)
+    yield from cluster.clean(job) if job.cluster.enabled else cluster.elsewhere(job)
     for path in (job.out / "index", job.out / "scores"):
         if folder.exists(path):
             folder.remove(path)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from cluster_corpus import OWNER
+from cluster_indices import Indices
 from cluster_proxy import Proxy
 
 from es_features.cluster.client.connection import Connection
@@ -104,3 +105,16 @@ def connect(server_url):
 def proxy(server_url):
     with Proxy(server_url) as proxy:
         yield proxy
+
+
+@pytest.fixture
+def theirs(server_url):
+    yield (indices := Indices(server_url))
+    indices.remove()
+
+
+@pytest.fixture
+def on_source(cli, theirs, proxy):
+    """Runs a command, through the proxy, whose [source] is `theirs`."""
+    defaults = {"cluster__url": proxy.url, "source__index": theirs.name}
+    return lambda *arguments, **settings: cli(*arguments, **defaults | settings)

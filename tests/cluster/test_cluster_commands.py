@@ -11,8 +11,7 @@ import pytest
 import urllib3
 from scipy.sparse import load_npz
 
-from es_features.job import Job
-from es_features.pipeline import cluster, features
+from es_features.pipeline import features
 
 
 @pytest.fixture
@@ -103,14 +102,14 @@ def test_the_same_user_and_path_elsewhere_is_another_job(on_cluster, train_file,
     assert on_cluster("clean", "--out", out).out.count("Removed index") == 3
 
 
-def test_clean_names_what_the_job_holds_under_other_names(on_cluster, train_file, tmp_path):
+def test_clean_names_what_the_job_holds_under_other_names(cli, on_cluster, train_file, tmp_path):
     out, other = tmp_path / "out", f"es-features-test-{secrets.token_hex(4)}"
     on_cluster("index", "--train", train_file, "--out", out)
     on_cluster("index", "--train", train_file, "--out", out, cluster__index=other)
-    assert sum(other in line for line in cluster.elsewhere(Job(out=out))) == 1
+    assert other in cli("status", out).out and other in cli("clean", out).out
     assert f"set cluster.index={other}" in on_cluster("clean", "--out", out).out
     assert "Left" not in on_cluster("clean", "--out", out, cluster__index=other).out
-    assert not list(cluster.elsewhere(Job(out=out)))
+    assert "Left" not in cli("status", out).out
 
 
 def test_features_builds_only_on_the_jobs_documents(

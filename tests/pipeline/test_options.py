@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 from es_features.cli import main
-from es_features.pipeline import index, upkeep
+from es_features.pipeline import freshness, upkeep
 from es_features.store import folder
 
 
@@ -56,10 +56,9 @@ def test_a_job_file_is_checked_where_its_documents_are(cli):
     ("arguments", "message"),
     [
         ("features --test other.csv", "--test has no effect on `features` without --train"),
-        ("index --train same.csv --set model.C=1", "--set model.C has no effect"),
         ("run --train same.csv --set study.tune=true", "study.tune"),
         ("train --set features.libsvm=true", "features.libsvm"),
-        ("train --set features.weighting=score", "linear"),
+        ("train --set features.weighting=score", "Run `es-features features` first"),
         ("report --set model.C=1", "model.C"),
         ("report out --out other", "one of them"),
         ("search waste --set analysis.language=de", "analysis.language"),
@@ -75,12 +74,31 @@ def test_a_job_file_is_checked_where_its_documents_are(cli):
         ("predict out same.csv --output out/../same.csv", "is the input"),
         ("predict out same.csv --output out/scores/rows.parquet", "stored work"),
         ("transform out same.csv --out new --set features.max_n=1", "features.max_n"),
+        ("predict out same.csv --part 1/2", "--part shares source.index"),
+        ("evaluate out", "Pass a FILE"),
+        ("evaluate out same.csv --set source.index=a", "with FILE"),
+        ("label out", "source.index"),
+        ("label out --set source.index=a", "ES_URL"),
+        ("label out --set source.index=a --part 0/2", "K from 1 to N"),
+        ("label out --set source.index=a --follow --dry-run", "one of them"),
+        ("label out --set source.index=a --set source.write_to=_id", "source.write_to"),
+        ("label out --set source.index=a --set model.C=1", "model.C"),
         ("run --train= --out new", "--train is empty"),
     ],
 )
 def test_what_would_do_nothing_or_harm_is_refused(cli, arguments, message):
     refused = cli(*arguments.split(), code=1)
     assert message in refused.err and not refused.out
+
+
+def test_every_stage_takes_the_same_settings(cli):
+    settings = {"features__max_n": 2, "features__libsvm": "true", "features__weighting": "score"}
+    settings |= {"model__max_features": 50, "study__tune": "true"}
+    shown = cli("index", "--train", "other.csv", **settings).err
+    assert "model.max_features is not stored: give it to `train` too" in shown
+    assert "features.max_n is not" not in cli("features", **settings).err
+    cli("train", **settings)
+    assert json.loads(Path("out/metrics.json").read_text())["features_used"] <= 50
 
 
 def test_version(capsys):
@@ -120,7 +138,7 @@ def test_status_reads_neither_the_input_nor_large_files(cli, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(folder, "_GLANCE_BYTES", 0)
         patch.setattr(folder, "_checksum", None)
-        patch.setattr(index, "index_key", None)
+        patch.setattr(freshness, "index_key", None)
         assert set(states(cli, "--train", "same.csv").values()) == {"fresh"}
         assert set(states(cli, "--train", "other.csv").values()) == {"stale"}
     os.utime("same.csv", (0, 0))

@@ -19,7 +19,14 @@ import orjson
 import tenacity
 
 from es_features.cluster.client.access import authorization, open_transport, proxy_for
-from es_features.cluster.client.failures import TooLarge, Transient, failure, incomplete, parse
+from es_features.cluster.client.failures import (
+    TooLarge,
+    Transient,
+    Unavailable,
+    failure,
+    incomplete,
+    parse,
+)
 from es_features.cluster.settings import ClusterSettings
 from es_features.errors import UserError
 from es_features.threads import ordered_map
@@ -43,6 +50,7 @@ class Connection:
         self._headers = {"accept": "application/json", **authorization()}
         self._transport = open_transport(settings)
         self._pool = ThreadPoolExecutor(settings.concurrency)
+        self._slots = threading.Semaphore(settings.concurrency)  # callers send beside the pool
         self._reached = False
         self._closed = threading.Event()
         self._lock = threading.Lock()
@@ -57,11 +65,19 @@ class Connection:
         self._transport.close()
 
     def request(
-        self, method: str, path: str, body: Any = None, *, allow: tuple[int, ...] = ()
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        allow: tuple[int, ...] = (),
+        queries: int = 0,
     ) -> dict[str, Any]:
         """The reply to a request that is safe to repeat. An `allow`ed status gives `{}`."""
         data = None if body is None else orjson.dumps(body)
-        return self.retry(lambda: parse(self.send(method, path, data, allow=allow)))
+        return self.retry(
+            lambda: parse(self.send(method, path, data, allow=allow, queries=queries))
+        )
 
     def search(self, index: str, body: dict[str, Any]) -> dict[str, Any]:
         """The `hits` section of one complete search."""
@@ -89,15 +105,16 @@ class Connection:
         timeout = self.settings.timeout if self._reached else FIRST_CONTACT
         kind = "x-ndjson" if body and body.endswith(b"\n") else "json"
         try:
-            meta, reply = self._transport.perform_request(
-                method,
-                path,
-                body=body,
-                headers={**self._headers, "content-type": f"application/{kind}"},
-                request_timeout=None if slow else timeout,
-                max_retries=0,  # its own retries never sleep
-                retry_on_status=(),
-            )
+            with self._slots:
+                meta, reply = self._transport.perform_request(
+                    method,
+                    path,
+                    body=body,
+                    headers={**self._headers, "content-type": f"application/{kind}"},
+                    request_timeout=None if slow else timeout,
+                    max_retries=0,  # its own retries never sleep
+                    retry_on_status=(),
+                )
         except transport.TlsError as error:
             if reason := re.search(r"certificate verify failed: (.*?)\.? \(_ssl", error.message):
                 raise UserError(
@@ -117,13 +134,19 @@ class Connection:
             details = parse(data).get("error")
         raise failure(meta.status, details)
 
-    def send_some(self, path: str, items: list[bytes], *, searches: bool) -> tuple[int, bytes]:
-        """One attempt with as many of the first items as fit: their number, and the reply."""
+    def send_some(
+        self, path: str, items: list[bytes], *, queries: int | None = None
+    ) -> tuple[int, bytes]:
+        """One attempt with as many of the first items as fit: their number, and the reply.
+
+        Towards the rate limit it counts as so many `queries`, or else as one for each item.
+        """
         while True:
             count = max(1, bisect_right(list(accumulate(map(len, items))), self.max_bytes))
             body = b"".join(items[:count])
             try:
-                return count, self.send("POST", path, body, queries=count * searches)
+                cost = count if queries is None else queries
+                return count, self.send("POST", path, body, queries=cost)
             except TooLarge:
                 self.max_bytes = min(self.max_bytes, len(body) // 2)
                 if count == 1:
@@ -150,7 +173,7 @@ class Connection:
                 message = f"the cluster at {where} keeps failing ({error}): run again later"
             else:
                 message = f"cannot reach a cluster at {where} ({error}): check the address"
-            raise UserError(message) from None
+            raise Unavailable(message) from None
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """`map`, in order, on `cluster.concurrency` connections."""

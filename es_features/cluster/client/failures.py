@@ -1,5 +1,7 @@
 """What a reply that is not a full success means: try again, or tell the user."""
 
+import json
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -11,6 +13,10 @@ FULL_DISK = "the cluster's disk is full: ask its operator to free space, or run 
 
 class Transient(Exception):
     """A failure that may pass. The message says what happened."""
+
+
+class Unavailable(UserError):
+    """A failure that might have passed, and did not in time."""
 
 
 class ScriptsForbidden(UserError):
@@ -41,6 +47,9 @@ def parse(body: bytes) -> dict[str, Any]:
         reply = orjson.loads(body)
     except orjson.JSONDecodeError:
         reply = None
+        with suppress(ValueError):  # a document may hold half of an emoji, which orjson refuses
+            whole = json.dumps(json.loads(body), ensure_ascii=False).encode(errors="replace")
+            reply = orjson.loads(whole)
     if not isinstance(reply, dict):
         raise Transient("a reply was cut short or was not JSON")
     return reply
@@ -60,7 +69,7 @@ def incomplete(search: dict[str, Any]) -> Exception | None:
 
 def failure(status: int, error: Any) -> Exception:
     """The exception for a failed request, or for a failed item of one."""
-    text, reason = str(error), _reason(status, error)
+    text, why = str(error), reason(status, error)
     # A full disk answers 429 too, but waiting does not cure it.
     if "flood-stage" in text or "index_create_block_exception" in text:
         return UserError(FULL_DISK)
@@ -69,19 +78,19 @@ def failure(status: int, error: Any) -> Exception:
             "the cluster refused the credentials: check ES_API_KEY, or ES_USERNAME and ES_PASSWORD"
         )
     if status == 403:
-        return UserError(f"the cluster forbids this ({reason}): docs/cluster.md lists the roles")
+        return UserError(f"the cluster forbids this ({why}): docs/cluster.md lists the roles")
     if status == 413:
         return TooLarge()
     if "cannot execute" in text and "scripts" in text:
         return ScriptsForbidden()
     if "index_not_found_exception" in text:
-        return UserError(f"an index was deleted while in use ({reason}): run again")
+        return UserError(f"an index was deleted while in use ({why}): run again")
     if status in (408, 429) or status >= 500:
-        return Transient(reason)
-    return UserError(f"the cluster refused a request ({reason})")
+        return Transient(why)
+    return UserError(f"the cluster refused a request ({why})")
 
 
-def _reason(status: int, error: Any) -> str:
+def reason(status: int, error: Any) -> str:
     """The server's own words. Anything else, such as a proxy's page, might echo our headers."""
     if not isinstance(error, dict):
         return f"HTTP {status}"

@@ -59,7 +59,7 @@ def _advance(
     """Move pages from `todo` (query: size, last row) to `pages`. Failed ones stay to be retried."""
     batch = list(todo)[: _request_size(index)]
     items = [b"%b%b\n" % (_HEADER, queries.search(asked[i], *todo[i])) for i in batch]
-    sent, reply = index.connection.send_some(f"/{index.name}/{_PATH}", items, searches=True)
+    sent, reply = index.connection.send_some(f"/{index.name}/{_PATH}", items)
     batch = batch[:sent]
     good, counts, pairs = _decode(reply, len(batch))
     ends = np.cumsum(counts)

@@ -14,8 +14,9 @@ import polars as pl
 
 from es_features.analysis.tokens import Tokens
 from es_features.arrays import runs
+from es_features.cluster.client.bulk import bulk
 from es_features.cluster.client.connection import Connection
-from es_features.cluster.client.failures import ScriptsForbidden, Transient, failure, parse
+from es_features.cluster.client.failures import ScriptsForbidden, Transient, parse
 from es_features.cluster.published import generations
 from es_features.cluster.published.generations import Generation
 from es_features.cluster.published.identity import Owner
@@ -123,7 +124,7 @@ def _load(connection: Connection, name: str, rows: pl.DataFrame, tokens: Tokens)
     fields = pl.col("id", "split", "label", "group", "length"), pl.col("^weight$")
     rows = rows.select(*fields).with_row_index("row")
 
-    def bulk(bounds: tuple[int, int]) -> int:
+    def send(bounds: tuple[int, int]) -> int:
         start, stop = bounds
         part = tokens.rows(start, stop)
         words = lemmas.gather(part.ids).to_list()
@@ -134,27 +135,13 @@ def _load(connection: Connection, name: str, rows: pl.DataFrame, tokens: Tokens)
                 rows[start:stop].to_dicts(), pairwise(part.offsets.tolist()), strict=True
             )
         ]
-        while items:
-            connection.retry(partial(_send_bulk, connection, name, items))
+        bulk(connection, f"/{name}{LOADING}/_bulk?require_alias=true", items)  # ids allow repeats
         return stop - start
 
     weights = tokens.offsets + 30 * np.arange(len(rows) + 1)  # a row's other fields weigh too
     with progress("Indexing", len(rows)) as bar:
-        for count in connection.map(bulk, runs(weights, BULK_TOKENS)):
+        for count in connection.map(send, runs(weights, BULK_TOKENS)):
             bar.update(count)
-
-
-def _send_bulk(connection: Connection, name: str, items: list[bytes]) -> None:
-    """Send some `items`, and leave in the list those still to send. Fixed ids allow repeats."""
-    path = f"/{name}{LOADING}/_bulk?require_alias=true&filter_path=items.*.status,items.*.error"
-    sent, reply = connection.send_some(path, items, searches=False)
-    results = [item["index"] for item in parse(reply).get("items", [])]
-    if len(results) != sent:
-        raise Transient("a reply was cut short")
-    failed = [i for i, result in enumerate(results) if result["status"] >= 300]
-    items[:sent] = [items[i] for i in failed]
-    if failed:
-        raise failure(results[failed[0]]["status"], results[failed[0]].get("error"))
 
 
 def _seal(connection: Connection, name: str, size: int) -> None:

@@ -24,6 +24,7 @@ from es_features.models.settings import BASELINES, TRAINER_VERSION, Baseline
 from es_features.models.targets import Targets
 from es_features.models.tasks import TASKS, Classes, Task
 from es_features.pipeline.freshness import check_unchanged
+from es_features.reports.written import as_written
 from es_features.skipgrams.settings import FeatureSettings, Weighting
 from es_features.store import folder
 from es_features.store.index import LocalIndex
@@ -164,10 +165,8 @@ def _fit_skipgrams(
         Bags.of_scores(test, mined) if tokens is None else Bags.of(tokens)
     )
     decisions += np.concatenate([decisions[:0], *in_threads(decide, test.blocks(_TEST_VALUES))])
-    names = {
-        label: [model.vocabulary.name(column) for column in found]
-        for label, found in strongest(model, 10).items()
-    }
+    phrases = as_written(strongest(model, features, targets, 10), texts_of(job, scores))
+    names = {label: [*dict.fromkeys(p.text for p in found)] for label, found in phrases.items()}
     counts = {"features": len(mined), "features_used": model.n_features}
     return model, decisions, counts | {"validation": validation, "strongest": names}
 

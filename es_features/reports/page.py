@@ -1,48 +1,94 @@
 """The report: one HTML file that needs nothing else."""
 
-from base64 import b64encode
 from typing import Any
 
 import numpy as np
+import polars as pl
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
-from es_features.arrays import Floats, Ints
-from es_features.models.explanations.explanation import Explanation
+from es_features.arrays import Floats
+from es_features.models.explanations.breakdown import breakdown
 from es_features.models.model import SkipGramModel, TextModel
-from es_features.models.tasks import Classes
-from es_features.reports.phrases import Phrases
+from es_features.models.tasks import Classes, Numbers
+from es_features.reports.mistakes import Mistake
+from es_features.reports.written import Written
 from es_features.skipgrams.vocabulary import Vocabulary
-from es_features.studies import plots
 
 MARK = '<meta name="generator" content="es-features">'
+_MATRIX_CLASSES = 10  # beyond these, the list of confused pairs stands alone
+_ROC_CLASSES = 6  # as many as there are colors that stay apart
+_BANDS = 10
 
 
 def render(
+    name: str,
     model: TextModel,
     mined: Vocabulary,
     metrics: dict[str, Any],
-    truth: Ints,
+    labels: list[Any],
     decisions: Floats,
-    strongest: dict[str, list[tuple[str, float, Phrases]]],
-    mistakes: list[tuple[str, str, Explanation]],
+    phrases: dict[Any, list[Written]],
+    mistakes: list[Mistake],
 ) -> str:
-    figures = {}
-    confusion = np.zeros((len(model.classes),) * 2, int)
-    if isinstance(task := model.task, Classes):
-        if curves := task.curves(truth, decisions):
-            figures["roc"] = plots.roc_curves({str(name): curve for name, curve in curves.items()})
-        np.add.at(confusion, (truth[truth >= 0], task.winners(decisions)[truth >= 0]), 1)
+    task, figures = model.task, dict[str, Any]()
+    if labels and isinstance(task, Classes):
+        figures = {"matrix": _matrix(task, labels, decisions), "roc": _roc(task, labels, decisions)}
+    if labels and isinstance(task, Numbers):
+        figures = {"bands": _bands(task.encode(labels), task.predict(decisions))}
     if isinstance(model, SkipGramModel):
-        table = plots.breakdown(mined, model.vocabulary, model.weights)
-        figures["breakdown"] = plots.breakdown_bars(table)
-    templates = Environment(loader=PackageLoader("es_features.reports", "."), autoescape=True)
+        table = breakdown(mined, model.vocabulary, model.weights)
+        parts = pl.col("mined", "used", "weight")
+        figures["kinds"] = table.with_columns((parts / parts.sum()).fill_nan(0)).to_dicts()
+    scores = metrics.get("per_class", {})
+    loader = PackageLoader("es_features.reports", ".")
+    templates = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    templates.filters["as"] = format
     return templates.get_template("report.html").render(
         mark=Markup(MARK),
+        name=name,
         metrics=metrics,
-        classes=model.classes,
-        confusion=confusion.tolist(),
-        figures={name: b64encode(plots.png(figure)).decode() for name, figure in figures.items()},
-        strongest=strongest,
-        mistakes=[(id_, label, Markup(why._repr_html_())) for id_, label, why in mistakes],
+        weakest=sorted(scores.items(), key=lambda item: (item[1]["f1"], -item[1]["support"])),
+        phrases=phrases,
+        mistakes=mistakes,
+        **figures,
     )
+
+
+def _matrix(task: Classes, labels: list[Any], decisions: Floats) -> dict[Any, list[int]]:
+    """For each true class, even one that training never saw, the count of each prediction."""
+    names = task.classes + sorted(set(labels) - set(task.classes))
+    if len(names) > _MATRIX_CLASSES:
+        return {}
+    counts = np.zeros((len(names), len(task.classes)), int)
+    np.add.at(counts, (Classes(names).encode(labels), task.winners(decisions)), 1)
+    return dict(zip(names, counts.tolist(), strict=True))
+
+
+def _roc(task: Classes, labels: list[Any], decisions: Floats) -> list[tuple[Any, float, Any]]:
+    """Each curve's class, area, and a few hundred of its points."""
+    if len(task.classes) > _ROC_CLASSES:
+        return []
+    curves = []
+    for name, (false, true) in task.curves(task.encode(labels), decisions).items():
+        kept = np.unique(np.searchsorted(false + true, np.linspace(0, 2, 300)))
+        curves.append(
+            (name, float(np.trapezoid(true, false)), np.column_stack([false, true])[kept])
+        )
+    return curves
+
+
+def _bands(truth: Floats, predicted: Floats) -> list[dict[str, float]]:
+    """The errors for each true value, or for each tenth of them if there are many."""
+    edges = np.unique(truth)
+    if len(edges) > _BANDS:
+        edges = np.quantile(truth, np.arange(_BANDS) / _BANDS)
+    table = pl.DataFrame({"truth": truth, "predicted": predicted})
+    bands = table.group_by(band=pl.Series(np.searchsorted(edges, truth, "right"))).agg(
+        low=pl.min("truth"),
+        high=pl.max("truth"),
+        count=pl.len(),
+        predicted=pl.mean("predicted"),
+        mae=(pl.col("predicted") - pl.col("truth")).abs().mean(),
+    )
+    return bands.sort("band").to_dicts()

@@ -1,60 +1,47 @@
 """The HTTP API of one model."""
 
+import codecs
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from importlib.resources import files
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import orjson
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, Response
+from fastapi.routing import APIRoute
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from pydantic import BaseModel, ConfigDict, Field
 
+from es_features.arrays import Floats
 from es_features.errors import UserError
 from es_features.models.model import SkipGramModel
-from es_features.service.limits import LimitBody
+from es_features.service import replies
+from es_features.service.limits import MAX_BYTES, MAX_TEXTS, LimitBody
+from es_features.service.schemas import About, Answer, Explained, Question, Texts
 
-T = TypeVar("T")
-MAX_TEXTS = 1000
 _QUICK_CHARS = 20_000  # less work than handing it to a thread would cost
 
 
-class Texts(BaseModel):
-    model_config = ConfigDict(extra="forbid")  # a misspelt option must not be ignored
+class _QuickRoute(APIRoute):
+    """Parses JSON with orjson, which also refuses half of a surrogate pair."""
 
-    texts: list[Annotated[str, Field(min_length=0)]] = Field(max_length=MAX_TEXTS)
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
 
+        async def quickly(request: Request) -> Response:
+            return await handle(_QuickRequest(request.scope, request.receive))
 
-class Question(Texts):
-    top: int | None = Field(None, ge=1, description="List up to this many labels in `top`")
-    min_probability: float | None = Field(None, ge=0, le=1, description="No label below this")
-
-
-class Prediction(BaseModel):
-    label: Any
-    probability: float | list[float] | None = Field(description="For tags, one for each")
+        return quickly
 
 
-class Answer(Prediction):
-    top: list[Prediction] | None = Field(None, description="Only when it is asked for")
+class _QuickRequest(Request):
+    async def json(self) -> Any:
+        return orjson.loads((await self.body()).removeprefix(codecs.BOM_UTF8))
 
 
-class Explained(Prediction):
-    towards: Any = Field(description="The class that positive values speak for")
-    against: Any
-    decision: float
-    intercept: float
-    contributions: list[tuple[str, float]] = Field(description="Names and values, strongest first")
-    highlights: list[tuple[int, int, float]] = Field(
-        description="Start, end (in code points), value"
-    )
-    html: str
-
-
-def create_app(model: SkipGramModel, token: str | None = None) -> FastAPI:
+def create_app(model: SkipGramModel, token: str | None = None, name: str = "model") -> FastAPI:
     # The interactive docs are off because they load scripts from another host.
     app = FastAPI(title="es-features", docs_url=None, redoc_url=None)
     app.add_middleware(LimitBody)
@@ -66,29 +53,39 @@ def create_app(model: SkipGramModel, token: str | None = None) -> FastAPI:
         if not secrets.compare_digest(given.credentials.encode(), (token or "").encode()):
             raise HTTPException(401, "Wrong token.", {"WWW-Authenticate": "Bearer"})
 
-    api = APIRouter(dependencies=[Depends(authorize)] if token else [])
+    api = APIRouter(dependencies=[Depends(authorize)] if token else [], route_class=_QuickRoute)
 
     @api.post("/predict", response_model=list[Answer])
     async def predict(body: Question) -> Response:
         """The label of each text, and that label's probability."""
-        decisions = await _run(model.decide, body.texts)
+        decisions = await _decide(model, body.texts)
         answers = _predictions(*model.task.verdicts(decisions, body.min_probability))
         if body.top:
             best = model.task.top(decisions, body.top, body.min_probability)
             for answer, labels, probabilities in zip(answers, *best, strict=True):
                 answer["top"] = _predictions(labels, probabilities)
-        return Response(orjson.dumps(answers), media_type="application/json")
+        return _json(answers)
 
-    @api.post("/features")
-    async def features(body: Texts) -> list[dict[str, float]]:
+    @api.post("/features", response_model=list[dict[str, float]])
+    async def features(body: Texts) -> Response:
         """For each text, the value of each of the model's skip-grams that it matches."""
-        return await _run(model.features, body.texts)
+        return _json(await run_in_threadpool(replies.features, model, body.texts))
 
-    @api.post("/explain")
-    async def explain(body: Texts) -> list[Explained]:
-        """The skip-grams behind each prediction, and where they lie."""
-        found = await run_in_threadpool(lambda: model.explain(body.texts))
-        return [Explained(**vars(why), html=why._repr_html_()) for why in found]
+    @api.post("/explain", response_model=list[Explained])
+    async def explain(body: Texts) -> Response:
+        """The passages and skip-grams behind each prediction."""
+        return _json(await run_in_threadpool(replies.explanations, model, body.texts))
+
+    @api.get("/model")
+    async def about() -> About:
+        """Which model this is."""
+        return About(
+            name=name,
+            task=model.task.name,
+            classes=model.classes,
+            features=model.n_features,
+            max_bytes=MAX_BYTES,
+        )
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -104,19 +101,25 @@ def create_app(model: SkipGramModel, token: str | None = None) -> FastAPI:
         """One line, which does not send the whole input back."""
         if isinstance(error, RequestValidationError):
             first = error.errors()[0]
-            return JSONResponse(
-                {"detail": f"{'.'.join(map(str, first['loc']))}: {first['msg']}"}, 422
-            )
+            detail = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+            if first["type"] == "too_long":
+                detail = f"A request may have {MAX_TEXTS:,} texts. Send them in several."
+            return JSONResponse({"detail": detail}, 422)
         return JSONResponse({"detail": str(error)}, 422)
 
     app.include_router(api)
     return app
 
 
+def _json(content: Any) -> Response:
+    """Past FastAPI's check of every value against the schema. orjson knows no named tuples."""
+    return Response(orjson.dumps(content, default=tuple), media_type="application/json")
+
+
 def _predictions(labels: list[Any], probabilities: list[Any]) -> list[dict[str, Any]]:
     return [{"label": y, "probability": p} for y, p in zip(labels, probabilities, strict=True)]
 
 
-async def _run(work: Callable[[list[str]], T], texts: list[str]) -> T:
+async def _decide(model: SkipGramModel, texts: list[str]) -> Floats:
     quick = sum(map(len, texts)) < _QUICK_CHARS
-    return work(texts) if quick else await run_in_threadpool(work, texts)
+    return model.decide(texts) if quick else await run_in_threadpool(model.decide, texts)

@@ -4,6 +4,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_BYTES = 2_000_000
+MAX_TEXTS = 1000
 
 
 class LimitBody:
@@ -18,9 +19,7 @@ class LimitBody:
             message = await receive()
             size += len(message.get("body", b""))
             if size > MAX_BYTES:
-                raise HTTPException(
-                    413, f"A request may have {MAX_BYTES:,} bytes. Send fewer texts."
-                )
+                raise HTTPException(413, f"A request may have {MAX_BYTES:,} bytes. Send less text.")
             return message
 
         await self.app(scope, counted, send)

@@ -4,6 +4,7 @@ import gc
 import ipaddress
 import logging
 import os
+import re
 import socket
 from pathlib import Path
 
@@ -21,11 +22,17 @@ def serve(directory: Path, host: str, port: int) -> None:
     token = os.environ.get("ES_FEATURES_TOKEN")
     if not token and not _is_loopback(host):
         raise UserError(f"Serving on {host!r} needs a token. Set ES_FEATURES_TOKEN.")
+    if token and not re.fullmatch("[!-~]([ -~]*[!-~])?", token):
+        raise UserError(
+            "ES_FEATURES_TOKEN must be printable ASCII, with no space at either end: "
+            "clients can send no other in a header."
+        )
     if not 0 <= port < 2**16:
         raise UserError("--port must be from 0 to 65535.")
     model = load_skipgram_model(directory)
     model.explain("Loads the dictionary and the kernels, so that no request waits for them.")
-    app = create_app(model, token)
+    path = directory.resolve()
+    app = create_app(model, token, (path.parent if path.name == "model" else path).name)
     name = f"[{host}]" if ":" in host else host
     if not token:  # or a web page could reach it, by pointing its own host name at loopback
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1", name])

@@ -1,6 +1,12 @@
-import pytest
+from itertools import pairwise
 
-from es_features import SkipGramClassifier
+import numpy as np
+import pytest
+from corpora import Topics, inflected
+
+from es_features import SkipGramClassifier, SkipGramRegressor
+from es_features.models.explanations.terms import Terms
+from es_features.skipgrams.places import find
 
 
 @pytest.fixture(scope="module")
@@ -17,5 +23,93 @@ def test_contributions_add_up_and_are_highlighted(fitted):
     marked = {text[start:end]: value for start, end, value in why.highlights}
     assert marked["WASTE"] < 0 and ":" not in marked
     assert "".join(piece for piece, _ in why.pieces()) == text
-    assert "<script>" not in why._repr_html_() and "[-WASTE]" in why.render()
+    assert "<script>" not in why._repr_html_() and "WASTE</b> of my time" in why.render()
     assert fitted.explain([""])[0].contributions == []
+
+
+def check_sums(why):
+    passages = [*why.passages, [why.rest]]
+    for parts in (why.contributions, why.highlights, passages):
+        total = why.intercept + sum(part[-1] for part in parts)
+        assert total == pytest.approx(why.decision, abs=1e-4)
+    assert len(why.passages) <= 10
+    assert all(a.end <= b.start for a, b in pairwise(sorted(why.passages)))
+
+
+def test_evidence_equals_a_plain_reference(fitted, reviews):
+    model = fitted.model_
+    for text in reviews(20, seed=5)[0]:
+        tokens = model.analyzer.analyze([f"{text} zzz {text}"])
+        terms, wanted = Terms.of(model, tokens), np.zeros(len(tokens.ids))
+        shares = terms.towards(np.ones(1))
+        for column, share in zip(terms.scores.indices, shares.columns, strict=True):
+            lemmas, slop = model.vocabulary.words(column), int(model.vocabulary.slop[column])
+            _, places = find(tokens, lemmas, slop)
+            weights = 1 / (places[:, -1] - places[:, 0] + 2)
+            for match, weight in zip(places, weights / weights.sum(), strict=True):
+                wanted[match] += share * weight / len(lemmas)
+        found = terms.spread(shares._replace(lemmas=0 * shares.lemmas))
+        np.testing.assert_allclose(found.tokens, wanted, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", " ", "!", "½ great ™ value", "didn't 👍🏽 work &amp; \ud83d", "it" + "'s" * 50, "\0"],
+)
+def test_odd_texts_add_up(fitted, text):
+    why = fitted.explain(text)
+    check_sums(why)
+    assert why.decision == pytest.approx(fitted.decision_function([text])[0], abs=1e-5)
+    assert "".join(piece for piece, _ in why.pieces()) == text
+
+
+def test_passages_hold_whole_phrases(fitted, reviews):
+    why = fitted.explain("The pan is not bad at all. Our lid was a waste of my time.")
+    first = {why.text[start:end]: value > 0 for start, end, value in why.passages[:2]}
+    assert first == {"not bad at all": True, "waste of my time": False}
+    long = fitted.explain(". ".join(reviews(30, seed=9)[0]))
+    check_sums(long)
+    assert len(long.passages) == 10 and long.rest
+
+
+def test_the_winner_is_explained_against_the_runner_up():
+    texts, y, _ = Topics(5).sample(300, seed=0)
+    model = SkipGramClassifier().fit(texts, y)
+    for why, chances in zip(model.explain(texts[:9]), model.predict_proba(texts[:9]), strict=True):
+        first, *then = np.argsort(-chances)[:4]
+        assert (why.towards, why.against) == (first, then[0])
+        assert [name for name, _ in why.runners_up] == then
+        assert why.decision == pytest.approx(np.log(chances[first] / chances[then[0]]), abs=1e-3)
+        check_sums(why)
+
+
+def test_each_given_tag_is_explained(reviews):
+    texts, _ = reviews(300)
+    tags = [[tag for tag in ("waste", "broke", "clean") if tag in text] for text in texts]
+    model = SkipGramClassifier().fit(texts, tags)
+    why = model.explain("a waste of time, and it broke quickly")
+    assert sorted(part.towards for part in (why, *why.others)) == why.label == ["broke", "waste"]
+    for part in (why, *why.others):
+        check_sums(part)
+        assert part.towards in why.text[slice(*part.passages[0][:2])]
+        assert f"+ speaks for {part.towards}" in why.render()
+    none = model.explain("the kitchen")
+    assert none.label == none.others == [] and none.towards == none.runners_up[0][0]
+
+
+def test_a_number_adds_up_and_says_when_it_is_clipped(reviews):
+    texts, labels = reviews(300)
+    model = SkipGramRegressor().fit(texts, [1.0 + 4 * (label == "pos") for label in labels])
+    found = model.explain(["the pan", "great value works well easy to clean would buy again"])
+    assert found[0].label == pytest.approx(found[0].decision) and not found[0].remarks
+    assert found[1].label == 5 < found[1].decision and "clipped" in found[1].render()
+    check_sums(found[1])
+
+
+def test_a_new_word_counts_by_its_spelling():
+    texts, y = inflected(400, seed=0)
+    word = texts[0][:5].upper() + "OOO"
+    why = SkipGramClassifier().fit(texts, y).explain(word)
+    check_sums(why)
+    assert why.label == y[0] and why.passages[0][:2] == (0, 8)
+    assert "knows no word" in why.remarks[0] and why.remarks[1].endswith(f"spelling: {word}.")

@@ -1,52 +1,86 @@
-"""The terms that one text's decisions are a sum of."""
+"""The terms that one text's decisions are a sum of, and the words that they rest on."""
 
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from es_features.arrays import Floats
+from es_features.analysis.tokens import Tokens
+from es_features.arrays import Floats, Ints
 from es_features.matrix import Rows
 from es_features.models.features.bags import Bags
 from es_features.models.features.block import Block
 from es_features.models.weights import Weights, lengths
+from es_features.skipgrams.places import find_all
+from es_features.skipgrams.score import match_weight
 
 if TYPE_CHECKING:
     from es_features.models.model import SkipGramModel
 
 
 class Shares(NamedTuple):
-    """With the intercept, these add up to a decision. None is zero."""
+    """With the intercept, these add up to a decision."""
 
-    columns: dict[int, float]  # of the model's vocabulary
-    lemmas: dict[str, float]  # through their subwords
+    columns: Floats  # for each of the text's columns
+    lemmas: Floats  # for each of the text's lemmas, through its subwords
+
+
+class Evidence(NamedTuple):
+    """The same shares, laid along the text."""
+
+    tokens: Floats
+    links: Floats  # before each token and after the last: the sum of the matches that span there
 
 
 class Terms(NamedTuple):
     model: "SkipGramModel"
+    tokens: Tokens
     scores: Rows
     bags: Bags
     decisions: Floats  # (1, outputs)
+    matches: list[tuple[Ints, Ints]]  # as `find_all` gives them
 
     @classmethod
-    def of(cls, model: "SkipGramModel", text: str) -> Self:
-        tokens = model.analyzer.analyze([text])
+    def of(cls, model: "SkipGramModel", tokens: Tokens) -> Self:
         scores, bags = model.scanner.rows(tokens), Bags.of(tokens)
-        return cls(model, scores, bags, model.from_skipgrams(scores) + model.from_spelling(bags))
+        decisions = model.from_skipgrams(scores) + model.from_spelling(bags)
+        matches = find_all(tokens, model.vocabulary, model.vocabulary.gram[scores.indices])
+        return cls(model, tokens, scores, bags, decisions, list(matches))
 
     def towards(self, direction: Floats) -> Shares:
         """Of `decisions @ direction`."""
-        columns, lemmas = _shares(self.model.weights, Block.of(self.scores), direction), {}
+        lemmas, bag = np.zeros(len(self.tokens.lemmas)), self.bags.rows
         if self.model.subwords:
             weights = self.model.subwords.of_lemmas(self.bags.lemmas)
-            found = _shares(weights, self.bags.rows, direction)
-            lemmas = {self.bags.lemmas[i]: share for i, share in found.items()}
-        return Shares(columns, lemmas)
+            lemmas[bag.indices[: bag.stops[0]]] = _shares(weights, bag, direction)
+        return Shares(_shares(self.model.weights, Block.of(self.scores), direction), lemmas)
+
+    def spread(self, shares: Shares) -> Evidence:
+        """A column's share goes to its matches, by their weight, and from them to their words."""
+        vocabulary, ids = self.model.vocabulary, self.tokens.ids
+        evidence = shares.lemmas[ids] / np.bincount(ids)[ids]
+        steps = np.zeros(len(ids) + 1)
+        grams, gram_of = np.unique(vocabulary.gram[self.scores.indices], return_inverse=True)
+        cells = gram_of, vocabulary.slop[self.scores.indices]
+        by_slop = np.zeros((len(grams), vocabulary.max_slop + 1))
+        by_slop[cells] = shares.columns
+        for n, (found, places) in enumerate(self.matches, 1):
+            at = np.searchsorted(grams, found).clip(max=len(grams) - 1)
+            gaps = places[:, -1] - places[:, 0] - (n - 1)
+            weights = match_weight(n, gaps) * (grams[at] == found)
+            frequency = np.zeros_like(by_slop)
+            np.add.at(frequency, (at, gaps), weights)
+            # A column counts the matches whose gap is within its slop.
+            rates = by_slop / frequency.cumsum(axis=1).clip(1e-9)
+            values = weights * rates[:, ::-1].cumsum(axis=1)[:, ::-1][at, gaps]
+            evidence += np.bincount(places.ravel(), np.repeat(values / n, n), len(ids))
+            np.add.at(steps, places[:, 0] + 1, values)
+            np.subtract.at(steps, places[:, -1] + 1, values)
+        return Evidence(evidence, steps.cumsum())
 
 
-def _shares(weights: Weights, row: Block, direction: Floats) -> dict[int, float]:
+def _shares(weights: Weights, row: Block, direction: Floats) -> Floats:
     size = int(row.stops[0])
     apart = Rows(row.data[:size], row.indices[:size], np.arange(size + 1), row.n_columns)
     products, squares = weights.sums(Block.of(apart))
-    shares = products @ direction / lengths(squares.sum(keepdims=True))
-    kept = np.flatnonzero(shares)
-    return dict(zip(apart.indices[kept].tolist(), shares[kept].tolist(), strict=True))
+    shares: Floats = products @ direction / lengths(squares.sum(keepdims=True))
+    return shares

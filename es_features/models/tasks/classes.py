@@ -70,14 +70,14 @@ class Classes(Task):
             return super().sides()
         return [Side(self.classes[0], 0, -1), Side(self.classes[1], 0, 1)]
 
-    def contrast(self, decisions: Floats) -> Contrast:
+    def contrasts(self, decisions: Floats) -> list[Contrast]:
         """The winner against the runner-up. Of two classes, always the second against the first."""
         if self.n_outputs == 1:
-            return Contrast(self.classes[1], self.classes[0], np.ones(1))
+            return [Contrast(self.classes[1], self.classes[0], np.ones(1))]
         first, second = np.argsort(-decisions, kind="stable")[:2]
         direction = np.zeros(self.n_outputs)
         direction[[first, second]] = 1, -1
-        return Contrast(self.classes[first], self.classes[second], direction)
+        return [Contrast(self.classes[first], self.classes[second], direction)]
 
     def class_weights(self, values: Ints, weights: Floats, wanted: Any) -> Floats:
         if isinstance(wanted, dict):

@@ -64,8 +64,12 @@ class Numbers(Task):
     def sides(self) -> list[Side]:
         return [Side("lower", 0, -1), Side("higher", 0, 1)]
 
-    def contrast(self, decisions: Floats) -> Contrast:
-        return Contrast("higher", "lower", np.ones(1))
+    def contrasts(self, decisions: Floats) -> list[Contrast]:
+        inside = self.low <= decisions[0] <= self.high
+        clipped = (
+            f"The sum is clipped to the range seen in training, {self.low:g} to {self.high:g}."
+        )
+        return [Contrast("higher", "lower", np.ones(1), "" if inside else clipped)]
 
     def calibrate(self, raw: Floats, values: Floats, weights: Floats) -> Calibration:
         """A line through the held-out rows. Two made-up rows draw it to a slope of one."""

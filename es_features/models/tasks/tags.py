@@ -10,7 +10,7 @@ import numpy as np
 from es_features.arrays import Flags, Floats, Ints
 from es_features.errors import UserError
 from es_features.models.tasks import metrics
-from es_features.models.tasks.task import Calibration, Task, Verdicts, checked, distinct
+from es_features.models.tasks.task import Calibration, Contrast, Task, Verdicts, checked, distinct
 
 _TYPICAL = np.array([3.0, 0.0])  # the slope and offset that a handful of documents falls back on
 _LEAST_SLOPE = 0.1  # a negative one would turn a tag's model upside down
@@ -56,6 +56,20 @@ class Tags(Task):
         """Each row's rarest tag."""
         order = np.argsort(values.sum(axis=0), kind="stable")
         return np.where(values.any(axis=1), values[:, order].argmax(axis=1), len(order))
+
+    def contrasts(self, decisions: Floats) -> list[Contrast]:
+        """Each tag that is given, the likeliest first. If none is, the likeliest."""
+        order = np.argsort(-decisions, kind="stable")
+        given = order[self.chosen(decisions)[order]]
+        return [
+            Contrast(
+                self.classes[tag],
+                None,
+                np.arange(self.n_outputs) == tag,
+                f"{self.classes[tag]} is given from probability {self.thresholds[tag]:.2f}.",
+            )
+            for tag in (given if len(given) else order[:1])
+        ]
 
     def calibrate(self, raw: Floats, values: Flags, weights: Floats) -> Calibration:
         slope, offset = _platt(raw, values, weights)

@@ -45,6 +45,7 @@ class Contrast(NamedTuple):
     towards: Any
     against: Any
     direction: Any  # one factor for each output
+    remark: str = ""  # where the decision value alone does not give the answer
 
 
 @dataclass(frozen=True)
@@ -132,10 +133,9 @@ class Task(ABC):
         """All that a weight can speak for."""
         return [Side(name, output, 1) for output, name in enumerate(self.classes)]
 
-    def contrast(self, decisions: Floats) -> Contrast:
-        """What an explanation of one row's decisions is about: here, its likeliest class."""
-        best = int(decisions.argmax())
-        return Contrast(self.classes[best], None, np.arange(self.n_outputs) == best)
+    @abstractmethod
+    def contrasts(self, decisions: Floats) -> list[Contrast]:
+        """What an explanation of one row's decisions is about: one thing or more."""
 
     def class_weights(self, values: Any, weights: Floats, wanted: Any) -> Floats:
         raise UserError(f"class_weight applies to classes, and this task is {self.name}.")

@@ -1,0 +1,109 @@
+"""The report in a real browser, and the phrases that it shares with `run`."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+from page_parts import MARKUP, check_layout
+
+from es_features.store.folder import MANIFEST
+
+
+def open_report(cli, page, out):
+    page.goto(f"file://{cli('report', out).out.strip()}")
+
+
+def phrases(out):
+    return json.loads((out / "metrics.json").read_text())["strongest"]
+
+
+def test_the_report_shows_markup_as_text(cli, page, reviews, table, tmp_path):
+    texts, labels = reviews(200)
+    labels = [f"<i>${label}$</i>" for label in labels]
+    train = table(tmp_path / "a.csv", text=texts, label=labels)
+    test = table(tmp_path / "b.csv", text=[f"great value {MARKUP}", *texts[1:9]], label=labels[:9])
+    cli("run", "--train", train, "--test", test, "--out", tmp_path / "out")
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    open_report(cli, page, tmp_path / "out")
+    assert len(requests) == 1 and page.title() == "Model report"
+    assert page.locator(".confusion td").all_inner_texts() == ["4", "1", "0", "4"]
+    assert "waste" in page.locator(".strongest").first.inner_text()
+    assert page.locator(".mistake .text").inner_text() == f"great value {MARKUP}"
+    assert page.locator(".mistake mark").first.inner_text().startswith("great")
+    assert page.locator("script, i, img").count() == 0
+    assert page.locator("figcaption").last.inner_text().startswith("— <i>$pos$</i>, AUC")
+
+
+def test_the_report_fits_any_classes_and_script(cli, page, varied):
+    kind, out = varied
+    open_report(cli, page, out)
+    sections = page.locator("section").evaluate_all("parts => parts.map(part => part.id)")
+    assert sections[:3] == ["weakest", "confused", "mistakes"]
+    assert page.locator("nav a").count() == len(sections)
+    assert page.locator("#mistakes").bounding_box()["y"] < 1500
+    assert page.locator(".confusion").count() == (kind != "many")
+    verdicts = page.locator(".verdict").all_inner_texts()
+    sureness = [float(verdict.split()[-1]) for verdict in verdicts]
+    assert len(sureness) == 3 and sureness == sorted(sureness, reverse=True)
+    check_layout(page, page.locator(".mistake .text").first, kind == "arabic")
+
+
+@pytest.mark.parametrize(
+    ("settings", "make", "heading"),
+    [
+        ({"data__task": "multilabel"}, lambda y: ["late", "rude"] * (y == "neg"), "Weakest tags"),
+        ({"data__task": "regression"}, lambda y: 1.5 + 3 * (y == "pos"), "Errors by true value"),
+        ({"model__kind": "ndsi"}, str, "Weakest classes"),
+        ({"model__kind": "linear", "model__loss": "squared_hinge"}, str, "Weakest classes"),
+    ],
+    ids=["tags", "numbers", "baseline", "hinge"],
+)
+def test_every_model_has_a_report(cli, page, reviews, tmp_path, settings, make, heading):
+    texts, labels = reviews(200)
+    table = pl.DataFrame({"text": texts, "label": list(map(make, labels))})
+    table.write_parquet(train := tmp_path / "a.parquet")
+    table[:20].with_columns(text=pl.Series([texts[1], *texts[1:20]])).write_parquet(
+        test := tmp_path / "b.parquet"
+    )
+    cli("run", "--train", train, "--test", test, "--out", tmp_path / "out", **settings)
+    open_report(cli, page, tmp_path / "out")
+    assert page.locator("h2").first.inner_text() == heading
+    assert page.locator(".mistake .text").first.inner_text() == texts[1]
+    check_layout(page, page.locator(".mistake .text").first, False)
+
+
+def test_the_report_needs_no_matplotlib(finished, tmp_path):
+    out = shutil.copytree(finished, tmp_path / "out")
+    code = "import sys; sys.modules['matplotlib'] = None; import es_features.__main__"
+    subprocess.run([sys.executable, "-c", code, "report", out], check=True)
+    assert "<svg" in (out / "report.html").read_text()
+
+
+def test_phrases_are_whole(varied):
+    kind, out = varied
+    first = {label[-5:]: set(found[:2]) for label, found in phrases(out).items()}
+    if kind == "many":
+        assert all(any(name in phrase for phrase in found) for name, found in first.items())
+    else:
+        assert {"不错", "很快"} in first.values() or {"خدمة ممتازة", "لذيذ"} in first.values()
+
+
+def test_phrases_are_as_written_and_keep_secrets(cli, reviews, table, tmp_path):
+    fillers, labels = reviews(200)
+    said = {"neg": 'Topped <a href="hunter2">up</a> failed', "pos": "- my PIN didn't arrive"}
+    texts = [f"{said[y] * (i % 3 > 0)}, {fillers[i // 2]}" for i, y in enumerate(labels)]
+    file = table(tmp_path / "a.csv", text=[*texts, "pw4711 lost in Oslo"], label=[*labels, "rare"])
+    cli("run", "--train", file, "--out", tmp_path / "out", data__test_share=0, features__min_df=1)
+    found = phrases(tmp_path / "out")
+    assert found["neg"][0] == "Topped up failed" and "PIN didn't arrive" in found["pos"][0]
+    assert found["rare"] and all(" " not in word for word in found["rare"])
+    saved = (tmp_path / "out/model" / MANIFEST).read_text()
+    assert "Topped up" in saved and "hunter2" not in saved and "4711" not in saved
+    shutil.rmtree(tmp_path / "out/index")
+    cli("train", "--out", tmp_path / "out", model__max_features=1000)
+    assert phrases(tmp_path / "out")["neg"][0] == "top up fail"
+    cli("report", tmp_path / "out")

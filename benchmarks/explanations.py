@@ -4,6 +4,8 @@ python -m benchmarks.explanations DATA --split held-out   # for choosing: a fift
 python -m benchmarks.explanations DATA --split test
 """
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -32,6 +34,10 @@ def without(text, ranges):
     return "".join(characters)
 
 
+def count_words(text):
+    return len(re.findall(r"\w[\w']*", text.replace("<br />", " ")))
+
+
 def measure(model, why, lines):
     """Evidence is that of the text's words. Within a line, opposite evidence cancels."""
     ranges = {part for _, parts in lines for part in parts}
@@ -39,8 +45,8 @@ def measure(model, why, lines):
     backing = [part for value, parts in lines if value * side > 0 for part in parts]
     after = model.decision_function([without(why.text, ranges), without(why.text, backing)])
     shown = sum(abs(value) for value, _ in lines)
-    words = len(why.text.split())
-    deleted = words - len(without(why.text, ranges).split())
+    words = count_words(why.text)
+    deleted = words - count_words(without(why.text, ranges))
     return {
         "Share of the words' absolute evidence": shown / sum(abs(h.value) for h in why.highlights),
         "Share of the skip-grams' absolute evidence": shown

@@ -1,8 +1,10 @@
 """The HTTP API of one model."""
 
+import asyncio
 import codecs
 import secrets
 from collections.abc import Callable, Coroutine
+from contextlib import nullcontext
 from importlib.resources import files
 from typing import Annotated, Any
 
@@ -22,6 +24,7 @@ from es_features.service.limits import MAX_BYTES, MAX_TEXTS, LimitBody
 from es_features.service.schemas import About, Answer, Explained, Question, Texts
 
 _QUICK_CHARS = 20_000  # less work than handing it to a thread would cost
+_LARGE_CHARS = 200_000  # explaining takes up to 500 bytes of memory for each
 
 
 class _QuickRoute(APIRoute):
@@ -46,6 +49,7 @@ def create_app(model: SkipGramModel, token: str | None = None, name: str = "mode
     app = FastAPI(title="es-features", docs_url=None, redoc_url=None)
     app.add_middleware(LimitBody)
     page = (files(__package__) / "page.html").read_text("utf-8")
+    one_at_a_time = asyncio.Lock()
 
     async def authorize(
         given: Annotated[HTTPAuthorizationCredentials, Depends(HTTPBearer())],
@@ -74,7 +78,8 @@ def create_app(model: SkipGramModel, token: str | None = None, name: str = "mode
     @api.post("/explain", response_model=list[Explained])
     async def explain(body: Texts) -> Response:
         """The passages and skip-grams behind each prediction."""
-        return _json(await run_in_threadpool(replies.explanations, model, body.texts))
+        async with one_at_a_time if sum(map(len, body.texts)) > _LARGE_CHARS else nullcontext():
+            return _json(await run_in_threadpool(replies.explanations, model, body.texts))
 
     @api.get("/model")
     async def about() -> About:

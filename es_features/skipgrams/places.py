@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -35,11 +36,10 @@ def find_all(tokens: Tokens, vocabulary: Vocabulary, grams: Ints) -> Iterator[tu
     # Grams are ordered by parent and then lemma, and so these keys are sorted.
     keys = vocabulary.parent[grams].astype(np.int64) << 32 | vocabulary.token[grams]
     ids = np.array([_number(vocabulary, lemma) for lemma in tokens.lemmas], np.int64)[tokens.ids]
-    window: Ints
     found, places = np.full(len(ids), -1), np.zeros((len(ids), 0), np.int32)
     for n in range(vocabulary.max_n if len(keys) else 0):
         if n:
-            window = places[:, -1:] + 1 + np.arange(vocabulary.max_slop + 1, dtype=np.int32)
+            window: Any = places[:, -1:] + 1 + np.arange(vocabulary.max_slop + 1, dtype=np.int32)
             fits = (window <= places[:, :1] + n + vocabulary.max_slop) & (window < len(ids))
         else:
             window, fits = np.arange(len(ids), dtype=np.int32)[:, None], (ids >= 0)[:, None]

@@ -127,7 +127,7 @@ def _choose(phrases: list[Phrase], weights: Floats, count: int) -> list[Phrase]:
     """Take the best phrase in turn. Those that share a word with it then lose its documents."""
     worth = weights * _WORD_COST ** np.array([len(phrase.lemmas) for phrase in phrases])
     left = [set(phrase.rows.tolist()) for phrase in phrases]
-    merit = worth * np.sqrt(list(map(len, left)))
+    merit = worth * np.sqrt(list(map(len, left)))  # by weight alone, rare phrases would win
     chosen: list[Phrase] = []
     while len(chosen) < count and merit.max(initial=0) > 0:
         chosen.append(best := phrases[merit.argmax()])

@@ -66,7 +66,7 @@ class Tags(Task):
                 self.classes[tag],
                 None,
                 np.arange(self.n_outputs) == tag,
-                f"{self.classes[tag]} is given from probability {self.thresholds[tag]:.2f}.",
+                f"The tag {self.classes[tag]} needs probability {self.thresholds[tag]:.2f}.",
             )
             for tag in (given if len(given) else order[:1])
         ]

@@ -2,6 +2,9 @@
 
 import argparse
 import multiprocessing
+import os
+import subprocess
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -44,6 +47,16 @@ def isolated(function, *arguments):
     """Call in a new process, so that no cache or memory carries over from another contender."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def process(module, *arguments, **env):
+    """Its seconds, and its stderr."""
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    os.sync()  # or it would wait for the last one's files to reach the disk
+    start = time.perf_counter()
+    done = subprocess.run(command, env=os.environ | env, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    return time.perf_counter() - start, done.stderr
 
 
 def row(*cells):

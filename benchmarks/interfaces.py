@@ -5,9 +5,7 @@ cached dictionary. All fit on 80% of the documents, and predict all of them.
 """
 
 import json
-import os
 import shutil
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -16,19 +14,9 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from benchmarks import corpus
-from benchmarks.common import arguments, header, isolated, row, timed
+from benchmarks.common import arguments, header, isolated, process, row, timed
 from benchmarks.latency import post_all, serving
 from benchmarks.peer_scripts import PEERS
-
-
-def process(module, *arguments, **env):
-    """Its seconds, and its stderr."""
-    command = [sys.executable, "-m", module, *map(str, arguments)]
-    os.sync()  # or it would wait for the last one's files to reach the disk
-    start = time.perf_counter()
-    done = subprocess.run(command, env=os.environ | env, capture_output=True)
-    assert done.returncode == 0, done.stderr
-    return time.perf_counter() - start, done.stderr
 
 
 def in_python(method, file, out):

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import ClassifierMixin
 
 from es_features.arrays import Floats
@@ -96,7 +95,7 @@ class SkipGramClassifier(ClassifierMixin, ModelEstimator):  # type: ignore[misc]
 
 def _task(y: Any, labels: list[Any]) -> Task:
     if (matrix := as_indicator(y)) is not None:
-        return Tags(list(range(np.shape(matrix)[1])), indicator=True)
+        return Tags(list(range(matrix.shape[1])), at_least_one=all(labels), indicator=True)
     kinds = {type(label) for label in labels} - {type(None)}
     if list in kinds and len(kinds) > 1:
         raise UserError("y mixes lists of tags with single labels. Give each row a list.")

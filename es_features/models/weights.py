@@ -1,7 +1,7 @@
 """The weights of one block of features."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -9,6 +9,28 @@ from es_features.arrays import Floats, Ints
 from es_features.compiled import data_pointer, kernel
 from es_features.matrix import Rows
 from es_features.models.features.block import Block
+from es_features.skipgrams.score import match_weight
+
+#: The squared raw scores of a document's lemmas add up to this.
+UNIGRAM_MASS = float(match_weight(1, 0))
+
+
+class Unknown(NamedTuple):
+    """Lemmas that have no column count towards a row's length, so a strange text gets doubt."""
+
+    scale: float = 0.0
+    n_unigrams: int = 0  # the first columns
+
+    def squares(self, block: Block, scale: Floats) -> Floats:
+        """What they add to each row's squared length. A column of `scale` zero is unknown too."""
+        known = np.zeros(len(block.starts))
+        if self.scale:
+            _known_mass(block, scale[: self.n_unigrams], known)
+        squares: Floats = self.scale**2 * (UNIGRAM_MASS - known).clip(0)
+        return squares
+
+
+_NOTHING = Unknown()
 
 
 @dataclass(frozen=True)
@@ -17,6 +39,7 @@ class Weights:
 
     coef: Rows  # features by outputs: with many classes, most weights are zero
     scale: Floats | None = None
+    unknown: Unknown = _NOTHING
 
     @classmethod
     def of(cls, coef: Floats, scale: Floats | None = None) -> Self:
@@ -39,7 +62,13 @@ class Weights:
 
     def decide(self, block: Block) -> Floats:
         products, squares = self.sums(block)
-        return products / lengths(squares)[:, None]
+        return products / self.lengths(block, squares)[:, None]
+
+    def lengths(self, block: Block, squares: Floats) -> Floats:
+        """From the rows' `sums`. A row of zeros has nothing to divide."""
+        if self.scale is not None:
+            squares = squares + self.unknown.squares(block, self.scale)
+        return np.where(squares > 0, np.sqrt(squares), 1.0)
 
     def used(self) -> Ints:
         """The features that can change a decision."""
@@ -50,12 +79,18 @@ class Weights:
         used, coef = self.used(), self.coef
         indptr = np.append(coef.indptr[used], len(coef.data))
         scale = None if self.scale is None else self.scale[used]
-        return Weights(Rows(coef.data, coef.indices, indptr, coef.n_columns), scale)
+        unknown = Unknown(self.unknown.scale, int(np.searchsorted(used, self.unknown.n_unigrams)))
+        return Weights(Rows(coef.data, coef.indices, indptr, coef.n_columns), scale, unknown)
 
 
-def lengths(squares: Floats) -> Floats:
-    """A row of zeros has nothing to divide."""
-    return np.where(squares > 0, np.sqrt(squares), 1.0)
+@kernel
+def _known_mass(block: Block, scale: Floats, sums: Floats) -> None:
+    """Add to `sums` each row's squares in those of the first columns that have a `scale`."""
+    for row in range(len(sums)):
+        for i in range(block.starts[row], block.stops[row]):
+            if block.indices[i] >= len(scale):
+                break
+            sums[row] += block.data[i] ** 2 * (scale[block.indices[i]] > 0)
 
 
 @kernel

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from functools import partial
+from importlib.util import find_spec
 from itertools import chain, compress
 
 import polars as pl
@@ -24,7 +25,7 @@ from es_features.skipgrams.settings import SHRINK
 from es_features.splits import hold_out, units
 from es_features.store import folder
 from es_features.store.index import LocalIndex
-from es_features.studies import paper, plots
+from es_features.studies import paper, paragraph_vectors, plots
 from es_features.studies.baselines import fit_baseline
 from es_features.studies.paper import Cell
 from es_features.threads import run_all
@@ -39,6 +40,8 @@ _RESULTS = pl.Schema(
 
 def study(job: Job) -> list[str]:
     """Writes tables and figures to `study/`, and returns the main table as text."""
+    if "paragraph-vectors" in job.study.models and not find_spec("gensim"):
+        raise UserError("Paragraph vectors need an extra: pip install 'es-features[study]'.")
     runner = _Runner(job)
     key = folder.digest(runner.key, job.study.model_dump())
     with folder.writing(job.out / "study", "study", key) as draft:
@@ -85,7 +88,7 @@ class _Runner:
         wanted, models = self.job.features, list(dict.fromkeys(self.job.study.models))
         sets = paper.feature_sets(wanted.max_n, wanted.max_slop)
         plan = [(m, n, slop) for n, slop in sets for m in models if m in paper.MODELS]
-        baselines = [(m, None, None) for m in models if m in BASELINES]
+        baselines = [(m, None, None) for m in models if m not in paper.MODELS]
         splits = list(self._splits())
         names = [[_name(i, *cell) for cell in (*plan, *baselines)] for i in range(len(splits))]
         missing = sum(name not in self.done for name in chain(*names))
@@ -128,7 +131,7 @@ class _Runner:
         tokens = [self.index.all_tokens.select(side) for side in (train, test)]
         vocabulary = mine(
             tokens[0], wanted.max_n, wanted.max_slop, wanted.min_df, wanted.drop_redundant
-        )
+        ).most_frequent(wanted.max_features)
         values = int(vocabulary.df.sum()) * (1 + test.sum() / train.sum())
         require_memory(24 * values, "A study, which holds its matrices in memory,", SHRINK)
         whole = paper.Extraction(
@@ -150,19 +153,21 @@ class _Runner:
             yield from run_all(partial(fit, whole.up_to(*size)), [t for t in todo if t[1:] == size])
 
     def _baselines(self, split: int, train: Flags, test: Flags) -> Iterator[Cell]:
-        for kind in BASELINES:
-            if kind in self.job.study.models and _name(split, kind, None, None) not in self.done:
+        rest = ~train & ~test & (self.rows["split"] != "test").to_numpy()
+        for kind in dict.fromkeys(self.job.study.models):
+            if kind in paper.MODELS or _name(split, kind, None, None) in self.done:
+                continue
+            if kind in BASELINES:
                 texts = self.index.documents.select("text").collect()["text"].to_list()
-                rest = ~train & ~test & (self.rows["split"] != "test").to_numpy()
-                model = fit_baseline(
-                    kind,
-                    list(compress(texts, train)),
-                    self.y[train],
-                    self.task,
-                    compress(texts, rest),
+                known = list(compress(texts, train)), self.y[train]
+                model = fit_baseline(kind, *known, self.task, compress(texts, rest))
+                decisions = model.decide(compress(texts, test))
+            else:
+                decisions = paragraph_vectors.decide(
+                    self.index.all_tokens, self.y, train, rest, test
                 )
-                found = paper.score_cell(self.y[test], model.decide(compress(texts, test)))
-                yield {"model": kind, "max_n": None, "max_slop": None} | found
+            found = paper.score_cell(self.y[test], decisions)
+            yield {"model": kind, "max_n": None, "max_slop": None} | found
 
 
 def _name(*cell: object) -> str:

@@ -1,6 +1,6 @@
 """Saved models: self-contained, and made of numbers and JSON only."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -12,7 +12,7 @@ from es_features.matrix import Rows
 from es_features.models.features.subwords import LONGEST, Subwords
 from es_features.models.model import SkipGramModel, SubwordWeights, TextModel
 from es_features.models.tasks import TASKS, Classes, Task
-from es_features.models.weights import Weights
+from es_features.models.weights import Unknown, Weights
 from es_features.store import folder as folders
 from es_features.store.folder import Draft, Folder
 from es_features.store.scores import read_vocabulary, write_vocabulary
@@ -34,6 +34,7 @@ def write_model(draft: Draft, model: TextModel) -> None:
     draft.meta |= {"type": "skipgrams", "analysis": model.analysis, "weighting": model.weighting}
     write_vocabulary(draft, model.vocabulary)
     draft.append("intercept", model.intercept, np.float64)
+    draft.meta["unknown_scale"] = model.weights.unknown.scale
     _write_weights(draft, "", model.weights)
     if model.subwords:
         draft.append("subwords", model.subwords.subwords.codes, np.uint32)
@@ -77,6 +78,8 @@ def read_model(folder: Folder) -> TextModel:
         raise folder.damaged("intercept.float64")
     shape = len(vocabulary), task.n_outputs
     weights = _read_weights(folder, "", shape, dense=first_format)
+    unknown = Unknown(meta.get("unknown_scale", 0.0), int(vocabulary.level_ends[0]))
+    weights = replace(weights, unknown=unknown)
     if "subwords.uint32" in folder.files:
         codes = np.array(folder.array("subwords", np.uint32))
         if len(codes) % LONGEST:

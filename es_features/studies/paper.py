@@ -137,7 +137,7 @@ def lines(table: pl.DataFrame) -> list[str]:
         shown += [f"{n}, {slop} {rows['features'][0]:14,.0f}" + "".join(f"{c:>18}" for c in cells)]
     for row in table.filter(pl.col("max_n").is_null()).iter_rows(named=True):
         shown += [
-            f"{row['model']:12} accuracy {100 * row['accuracy']:.2f}, AUC {row['auc'] or 0:.3f}"
+            f"{row['model']:17} accuracy {100 * row['accuracy']:.2f}, AUC {row['auc'] or 0:.3f}"
         ]
     return shown
 

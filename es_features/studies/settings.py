@@ -11,7 +11,7 @@ PaperModel = Literal["l2-svm", "l2-lr", "l1-svm", "l1-lr", "l1l2-lr"]
 
 
 class StudySettings(Section):
-    models: list[PaperModel | Literal["l1l2-svm"] | Baseline] = Field(
+    models: list[PaperModel | Literal["l1l2-svm", "paragraph-vectors"] | Baseline] = Field(
         list(get_args(PaperModel)), min_length=1
     )
     tune: bool = False  # cross-validate C on unigrams, in place of the paper's values

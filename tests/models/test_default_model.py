@@ -46,12 +46,11 @@ def test_validation_takes_subwords_where_spelling_tells():
 
 
 def test_validation_drops_subwords_where_spelling_misleads():
-    rng = np.random.default_rng(0)
-    words, y = rng.permutation([f"{i:08b}" for i in range(256)]), rng.integers(0, 2, 2000)
-    rows = 2 * rng.integers(0, 128, (2000, 6)) + (y[:, None] ^ (rng.random((2000, 6)) < 0.25))
-    model = SkipGramClassifier(max_n=1).fit([" ".join(row) for row in words[rows]], y)
+    topics = Topics(10, own_words=25, purity=0.4)
+    topics.words = np.random.default_rng(0).permutation([f"{i:08b}" for i in range(250)])
+    model = SkipGramClassifier(max_n=1).fit(*topics.sample(600, seed=0)[:2])
     assert model.validation_["subword_share"] == 0 and model.model_.subwords is None
-    assert model.validation_["accuracy"] > 0.8
+    assert model.validation_["accuracy"] > 0.7
 
 
 def test_a_saved_model_states_its_type_and_predicts_the_same(tmp_path):

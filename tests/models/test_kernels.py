@@ -51,7 +51,9 @@ def test_each_lane_agrees_with_scikit_learn_on_a_scaled_copy(seed, hinge, monkey
     y = rng.choice([-1, 1], (60, LANES)) if hinge else rng.normal(size=(60, LANES))
     costs = rng.uniform(0.5, 2, (60, LANES)).astype(np.float32)
     matrices = dense[0], dense[1], dense[1], identity(30, np.float32)
-    data = svm.Data(*(Block.of(Rows.of(csr_matrix(matrix))) for matrix in matrices))
+    data = svm.Data(
+        *(Block.of(Rows.of(csr_matrix(matrix))) for matrix in matrices), np.zeros(80, "f")
+    )
     models = svm.Models(*tables, share, np.zeros(LANES, np.float32))
     svm.fit(models, data, rows, y.astype(np.float32), costs, hinge=hinge, shrinks=False)
     ours = svm.decide(models, data, np.arange(80))

@@ -58,3 +58,18 @@ def test_a_given_test_set_is_one_split_and_c_can_be_tuned(cli, train_file, tmp_p
     cli("study", "--train", train_file, "--test", train_file, "--out", tmp_path, **settings)
     (row,) = pl.read_csv(tmp_path / "study/results.csv").to_dicts()
     assert row["accuracy"] > 0.95 and row["C"] > 0.25 / 32  # which would zero every weight
+
+
+def test_paragraph_vectors_learn_from_shuffled_documents(cli, table, reviews, tmp_path):
+    texts, labels = zip(
+        *sorted(zip(*reviews(1500), strict=True), key=lambda row: row[1]), strict=True
+    )
+    settings = {"study__models": '["paragraph-vectors"]', "study__repeats": 1}
+
+    def accuracy(name, texts):
+        file = table(tmp_path / f"{name}.csv", text=texts, label=labels)
+        cli("study", "--train", file, "--out", tmp_path / name, **settings)
+        return pl.read_csv(tmp_path / name / "study/results.csv")["accuracy"].item()
+
+    assert accuracy("telling", [f"{text} " * 5 for text in texts]) > 0.85
+    assert accuracy("sorted", [f"{text} " * 5 for text in reviews(1500, seed=1)[0]]) < 0.6

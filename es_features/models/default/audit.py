@@ -9,7 +9,7 @@ from es_features.errors import UserError
 from es_features.models.default.folds import Fold, make_folds
 from es_features.models.default.recipe import Recipe, candidates
 from es_features.models.default.scales import DEFAULT_BUDGET
-from es_features.models.default.trainer import decide_all, make_trainers
+from es_features.models.default.trainer import make_trainers
 from es_features.models.default.validation import HeldOut
 from es_features.models.features.training import FeatureBlocks
 from es_features.models.targets import Targets
@@ -34,8 +34,8 @@ def rank_labels(features: FeatureBlocks, targets: Targets, chosen: dict[str, Any
     held[0] = np.setdiff1d(targets.rows, np.concatenate([held[0][:0], *held[1:]]))
     subwords = bool(recipe.subword_share)
     trainers = make_trainers(features, list(map(targets.without, held)), DEFAULT_BUDGET, subwords)
-    raw = np.concatenate(decide_all(trainers, [recipe], held), axis=1)[0]
     held_out = HeldOut(targets, [Fold(rows, rows) for rows in held])
+    raw = held_out.decide(trainers, [recipe])[0]
     order = np.argsort(-held_out.losses(raw), kind="stable")
     calibration = held_out.calibrate(raw)
     return Ranking(held_out.rows[order], calibration.apply(raw)[order], calibration.task)

@@ -8,8 +8,6 @@ from es_features.arrays import Floats, Ints
 from es_features.compiled import data_pointer, kernel
 from es_features.models.features.block import Block
 
-ALPHA = 1.0
-
 
 class Evidence(NamedTuple):
     df: Floats
@@ -29,9 +27,8 @@ def weigh(block: Block, weights: Floats, classes: list[Ints]) -> Evidence:
     everything = sizes.sum()
     for members in classes:
         found = seen[: _count(block, members, weights, counts, seen)]
-        _raise_ratios(
-            found, counts, totals, (sizes[members].sum() + 1) / (everything + 2), ratios, ALPHA
-        )
+        share = (sizes[members].sum() + 1) / (everything + 2)
+        _raise_ratios(found, counts, totals, share, ratios)
     return Evidence(df, np.log(ratios))
 
 
@@ -51,7 +48,7 @@ def _count(block: Block, rows: Ints, weights: Floats, counts: Floats, seen: Ints
 
 @kernel
 def _raise_ratios(
-    columns: Ints, counts: Floats, totals: Floats, share: float, ratios: Floats, a: float
+    columns: Ints, counts: Floats, totals: Floats, share: float, ratios: Floats
 ) -> None:
     """Raise `ratios` to one class's against the rest, and clear its `counts`.
 
@@ -61,5 +58,5 @@ def _raise_ratios(
     inside, outside = 0.5 / share, 0.5 / (1 - share)
     for column in columns:
         rest = max(totals[column] - counts[column], 0)
-        ratios[column] = max(ratios[column], (counts[column] * inside + a) / (rest * outside + a))
+        ratios[column] = max(ratios[column], (counts[column] * inside + 1) / (rest * outside + 1))
         counts[column] = 0

@@ -14,10 +14,8 @@ from es_features.skipgrams.settings import SHORT_N
 from es_features.threads import run_all
 
 DEFAULT_BUDGET = 500_000  # columns: about 12 MB
-POWER = 0.6
-SHORT, SLOPE, LOW, HIGH = 12, 0.25, 0.6, 1.1
-SL = 0.85
-RANK_DECAY = 0.8
+_EVIDENCE_POWER = 0.6
+_TYPICAL_DECAY = 0.8  # by which a budget ranks longer grams, before a recipe is chosen
 
 
 class BlockScales(NamedTuple):
@@ -39,9 +37,9 @@ def scale_all(
         features.skipgrams,
         features.subwords.rows if subwords else features.unigrams.emptied(),
     ]
-    # In a short text, sharp scales let one rare word drown the rest.
+    # A power for all scales. In a short text, sharp ones would let a rare word drown the rest.
     lemmas = features.unigrams.sizes[targets[0].labeled].mean() + 1
-    sharpness = float(np.clip(LOW + SLOPE * np.log2(lemmas / SHORT), LOW, HIGH))
+    sharpness = float(np.clip(0.6 + np.log2(lemmas / 12) / 4, 0.6, 1.1))
     orders, private = features.gram_order, features.private
 
     def scale(task: tuple[Targets, int]) -> BlockScales:
@@ -69,7 +67,7 @@ def _scale(
     df, strength = evidence.weigh(block, targets.weights, classes)
     idf = 1 + np.log((len(rows) + 1) / (df + 1))
     # Powers as one exponential, which NumPy computes several times faster.
-    squares = np.exp(2 * sharpness * (POWER * np.log(strength + 1e-6) + np.log(idf)))
+    squares = np.exp(2 * sharpness * (_EVIDENCE_POWER * np.log(strength + 1e-6) + np.log(idf)))
     squares *= df >= least_df
     return BlockScales(squares if barred is None else squares * ~barred, df)
 
@@ -95,7 +93,7 @@ def _keep_to_budget(scales: Scales, orders: Ints) -> None:
     """Keep the columns that make up most of the rows' length. Subwords get a third at most."""
     skipgrams, subwords, budget = scales
     kept = _keep(subwords.squares, subwords.squares * subwords.df, budget // 3)
-    decay = np.float32(RANK_DECAY**2) ** np.arange(9, dtype=np.float32)
+    decay = np.float32(_TYPICAL_DECAY**2) ** np.arange(9, dtype=np.float32)
     _keep(skipgrams.squares, skipgrams.squares * skipgrams.df * decay[orders], budget - kept)
 
 

@@ -27,7 +27,7 @@ CONSTANT = 0.25
 TOL, MAX_PASSES = 0.12, 50
 #: A table has one cache line for each column: the lanes' weights, then their squared scales.
 WIDTH = 2 * LANES
-SKIP, ACTIVE = 0.05, 3
+_EASY = 0.05  # dual variable: a row below it, in every lane, is nearly beyond its margins
 
 
 def empty_table(n_rows: int) -> Floats:
@@ -50,6 +50,7 @@ class Data(NamedTuple):
     subwords: Block
     unigrams: Block
     spelling: Block
+    unknown: Floats  # per row: what lemmas with no column add to the squared length of `skipgrams`
 
 
 def fit(
@@ -72,13 +73,14 @@ def _shrinking(y: Floats, dual: Floats) -> Iterator[Ints]:
     positive = (y > 0).any(axis=1)
     yield np.flatnonzero(positive | (np.random.default_rng(0).random(len(y)) < positive.mean()))
     yield np.arange(len(y))  # which finds the rows that are mistaken for these classes
-    for _ in range(ACTIVE):
-        yield np.flatnonzero((np.abs(dual) > SKIP).any(axis=1))
+    for _ in range(3):
+        yield np.flatnonzero((np.abs(dual) > _EASY).any(axis=1))
 
 
 def decide(models: Models, data: Data, rows: Ints) -> Floats:
     """Decision values, of shape (rows, lanes)."""
     skipgrams = _sums(data.skipgrams, rows, models.skipgrams)
+    skipgrams[:, LANES:] += data.unknown[rows, None]
     subwords, share = _subword_sums(models, data, rows), models.subword_share
     values: Floats = skipgrams[:, :LANES] * _factors(skipgrams, 1 - share) + models.intercept
     return values + subwords[:, :LANES] * _factors(subwords, share)
@@ -162,7 +164,8 @@ def _sweep(
         gap = moved = zero
         for k in range(LANES):
             square, share = sums[0, LANES + k], one - subword_share[k]
-            first, second = np.sqrt(share / square) if square > 0 else zero, subword_factors[i, k]
+            length = square + data.unknown[rows[i]]
+            first, second = np.sqrt(share / length) if length > 0 else zero, subword_factors[i, k]
             residual = y[i, k] - (first * sums[0, k] + second * sums[1, k] + intercept[k])
             norm = first * first * square + second * second * sums[1, LANES + k] + constant
             old = dual[i, k]

@@ -14,12 +14,13 @@ from es_features.models.default.recipe import Recipe
 from es_features.models.default.scales import Scales, scale_all
 from es_features.models.features.training import FeatureBlocks
 from es_features.models.targets import Targets
-from es_features.models.weights import Weights
+from es_features.models.weights import Unknown, Weights
 from es_features.threads import run_all
 
 # A weight is dropped when its effect on all the training decisions, as a root of summed squares,
 # is below about this. On folds of twelve sets, that raised the log loss by a thousandth.
 _LEAST_EFFECT = 0.03
+_PSEUDO_COST = 0.12  # of an error on a row that a model has labeled, where people's cost 1
 _MOST_WEIGHTS = 1_000_000  # 6 MB
 
 Lane = tuple[Recipe, int]  # and an output
@@ -48,6 +49,8 @@ class Trainer(NamedTuple):
     features: FeatureBlocks
     targets: Targets
     scales: Scales
+    unknown: Unknown
+    unknown_squares: Floats  # per row
 
     def lanes(self, recipes: Sequence[Recipe]) -> list[list[Lane]]:
         """Every output of every recipe, eight at a time."""
@@ -83,7 +86,7 @@ class Trainer(NamedTuple):
         scale = np.sqrt(scales.skipgrams.squares) * decay[self.features.gram_order]
         subwords = Weights(coef.rows(first_subword, len(coef)), np.sqrt(blocks[-1].squares))
         return Linear(
-            Weights(coef.rows(0, first_subword), scale),
+            Weights(coef.rows(0, first_subword), scale, self.unknown),
             subwords if recipe.subword_share else None,
             np.concatenate(intercepts).astype(float),
         )
@@ -91,20 +94,23 @@ class Trainer(NamedTuple):
     def _fit(self, lanes: list[Lane]) -> tuple[svm.Models, svm.Data]:
         features, targets = self.features, self.targets
         recipes, outputs = zip(*(lanes + lanes[-1:] * (LANES - len(lanes))), strict=True)
-        share, decay, C, pseudo_weight = np.ascontiguousarray(np.array(recipes, np.float32).T)
+        share, decay, C = np.ascontiguousarray(np.array(recipes, np.float32).T)
         skipgrams = _table(self.scales.skipgrams.squares, features.vocabulary.level_ends, decay)
         if share.any():
             squares, block = self.scales.subwords.squares, features.subwords
             subwords = _table(squares, np.array([len(squares)]), decay)
-            data = svm.Data(features.skipgrams, block.rows, features.unigrams, block.spelling)
+            spelled = block.rows, features.unigrams, block.spelling
         else:
             subwords, nothing = svm.empty_table(0), features.unigrams.emptied()
-            data = svm.Data(features.skipgrams, nothing, features.unigrams, nothing)
+            spelled = nothing, nothing, nothing
+        data = svm.Data(features.skipgrams, *spelled, self.unknown_squares)
         models = svm.Models(skipgrams, subwords, share, np.zeros(LANES, np.float32))
-        rows = targets.rows if pseudo_weight.any() else targets.rows[targets.labeled[targets.rows]]
-        costs = np.where(targets.labeled[rows, None], C, C * pseudo_weight)
-        costs *= targets.weights[rows, None].astype(np.float32)
+        rows = targets.rows
+        weights = targets.weights[rows] * np.where(targets.labeled[rows], 1, _PSEUDO_COST)
+        costs = weights.astype(np.float32)[:, None] * C
         goals = targets.task.goals(targets.values[rows], np.array(outputs))
+        rarity = targets.task.rare_share / (goals > 0).mean(axis=0).clip(1e-4)
+        costs *= np.where(goals > 0, rarity.clip(1) ** 0.7, 1).astype(np.float32)
         many = targets.task.n_outputs > LANES
         svm.fit(models, data, rows, goals, costs, hinge=targets.task.hinge, shrinks=many)
         return models, data
@@ -114,7 +120,17 @@ def make_trainers(
     features: FeatureBlocks, targets: Sequence[Targets], budget: int, subwords: bool
 ) -> list[Trainer]:
     scales = scale_all(features, targets, budget, subwords)
-    return [Trainer(features, *pair) for pair in zip(targets, scales, strict=True)]
+
+    def make(i: int) -> Trainer:
+        unigrams = features.unigrams
+        squares = scales[i].skipgrams.squares[: unigrams.n_columns]
+        # An unknown lemma counts twice as a typical known one: for itself, and for its grams.
+        known = squares[squares > 0]
+        unknown = Unknown(float(np.sqrt(2 * np.median(known))) if len(known) else 0.0, len(squares))
+        added = unknown.squares(unigrams, squares).astype(np.float32)
+        return Trainer(features, targets[i], scales[i], unknown, added)
+
+    return run_all(make, range(len(targets)))
 
 
 def decide_all(
@@ -125,7 +141,7 @@ def decide_all(
     tasks = [(i, lanes) for i in range(len(trainers)) for lanes in groups]
     found = iter(run_all(lambda task: trainers[task[0]].decide(task[1], rows[task[0]]), tasks))
     joined = [np.hstack([next(found) for _ in groups]) for _ in trainers]
-    return [part.reshape(len(part), len(recipes), -1).swapaxes(0, 1) for part in joined]
+    return [np.stack(np.hsplit(part, len(recipes))) for part in joined]
 
 
 def _strongest(parts: Sequence[_Kept], count: int) -> _Kept:

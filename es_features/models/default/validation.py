@@ -6,6 +6,8 @@ import numpy as np
 
 from es_features.arrays import Floats
 from es_features.models.default.folds import Fold
+from es_features.models.default.recipe import Recipe
+from es_features.models.default.trainer import Trainer, decide_all
 from es_features.models.targets import Targets
 from es_features.models.tasks.task import Calibration
 
@@ -18,14 +20,23 @@ class HeldOut:
         self.rows = np.concatenate([np.zeros(0, np.intp), *(fold.scored for fold in folds)])
         self.values, self.weights = targets.values[self.rows], targets.weights[self.rows]
 
+    def decide(self, trainers: list[Trainer], recipes: list[Recipe]) -> Floats:
+        """Raw decisions of shape (recipes, rows, outputs), from a trainer for each fold."""
+        found = decide_all(trainers, recipes, [fold.scored for fold in self.folds])
+        return np.concatenate(found, axis=1)
+
     def losses(self, raw: Floats) -> Floats:
-        return self.task.losses(np.ascontiguousarray(raw), self.values, self.weights)
+        return self.task.losses(raw, self.values, self.weights)
 
     def loss(self, raw: Floats) -> float:
         return float(np.average(self.losses(raw), weights=self.weights))
 
+    def error(self, raw: Floats) -> float:
+        """A smooth error rate. Unlike `loss`, it is not ruled by a few confident mistakes."""
+        return float(np.average(-np.expm1(-self.losses(raw)), weights=self.weights))
+
     def calibrate(self, raw: Floats) -> Calibration:
-        return self.task.calibrate(np.ascontiguousarray(raw), self.values, self.weights)
+        return self.task.calibrate(raw, self.values, self.weights)
 
     def summary(self, calibration: Calibration, raw: Floats) -> dict[str, Any]:
         task, decisions = calibration.task, calibration.apply(raw)

@@ -9,7 +9,7 @@ from es_features.arrays import Floats, Ints
 from es_features.matrix import Rows
 from es_features.models.features.bags import Bags
 from es_features.models.features.block import Block
-from es_features.models.weights import Weights, lengths
+from es_features.models.weights import Weights
 from es_features.skipgrams.places import find_all
 from es_features.skipgrams.score import match_weight
 
@@ -82,5 +82,5 @@ def _shares(weights: Weights, row: Block, direction: Floats) -> Floats:
     size = int(row.stops[0])
     apart = Rows(row.data[:size], row.indices[:size], np.arange(size + 1), row.n_columns)
     products, squares = weights.sums(Block.of(apart))
-    shares: Floats = products @ direction / lengths(squares.sum(keepdims=True))
+    shares: Floats = products @ direction / weights.lengths(row, squares.sum(keepdims=True))
     return shares

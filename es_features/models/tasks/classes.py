@@ -22,8 +22,8 @@ from es_features.models.tasks.task import (
 
 # The most that calibration adds to a rarer class's raw decision. A clear one leads by up to 2.
 _MOST_FAVOUR = 0.5
-SURE_SHARE = 0.65
-BALANCE = 20
+TEMP = 2
+_SURE_SHARE = 0.85  # of each class's unlabeled rows, which keep their pseudo-labels
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,10 @@ class Classes(Task):
     @property
     def n_outputs(self) -> int:
         return 1 if len(self.classes) == 2 else len(self.classes)
+
+    @property
+    def rare_share(self) -> float:
+        return 0.3 / len(self.classes)
 
     def goals(self, values: Ints, outputs: Ints) -> Floats:
         positive = outputs + len(self.classes) - self.n_outputs
@@ -114,16 +118,16 @@ class Classes(Task):
 
     def pseudo_labels(self, raw: Floats, known: Ints) -> tuple[Ints, Flags]:
         scores = self._scores(raw)
-        odds = softmax(scores * (2 / scores.std(axis=0).mean().clip(1e-3))) + 1e-12
+        odds = softmax(scores * (TEMP / scores.std(axis=0).mean().clip(1e-3))) + 1e-12
         shares = np.bincount(known, minlength=len(self.classes)) / len(known)
         # A model of few labels prefers some classes. Rescale until each has its labeled share.
-        for _ in range(BALANCE):
+        for _ in range(20):
             odds *= shares / odds.mean(axis=0).clip(1e-30)
             odds /= odds.sum(axis=1, keepdims=True)
         values, confidence = odds.argmax(axis=1), odds.max(axis=1)
         sure = np.zeros(len(values), bool)
         for rows in self.members(values):
-            sure[rows[np.argsort(-confidence[rows])[: round(SURE_SHARE * len(rows))]]] = True
+            sure[rows[np.argsort(-confidence[rows])[: round(_SURE_SHARE * len(rows))]]] = True
         return values, sure
 
     def probabilities(self, decisions: Floats) -> Floats:

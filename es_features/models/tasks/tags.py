@@ -23,13 +23,14 @@ class Tags(Task):
     name = "multilabel"
 
     thresholds: list[float] = field(default_factory=list)
+    at_least_one: bool = False  # as every training document had: the likeliest tag is always given
     indicator: bool = False  # `predict` gives a 0/1 matrix, as training was given one
 
     @classmethod
     def _of(cls, labels: Sequence[Any]) -> Self:
         if not (tags := distinct({tag for tags in labels for tag in tags}, "tags")):
             raise UserError("No training document has a tag.")
-        return cls(tags)
+        return cls(tags, at_least_one=all(map(len, labels)))
 
     @staticmethod
     def parse(cell: str) -> Any:
@@ -45,6 +46,10 @@ class Tags(Task):
     @property
     def n_outputs(self) -> int:
         return len(self.classes)
+
+    @property
+    def rare_share(self) -> float:
+        return 0.1
 
     def goals(self, values: Flags, outputs: Ints) -> Floats:
         return np.where(values.take(outputs, axis=1), np.float32(1), np.float32(-1))
@@ -101,9 +106,14 @@ class Tags(Task):
         return _sigmoid(decisions)
 
     def chosen(self, decisions: Floats, min_probability: float | None = None) -> Flags:
-        """`min_probability` takes the place of each tag's own threshold."""
-        least = self.thresholds if min_probability is None else checked(min_probability)
-        return self.probabilities(decisions) >= np.asarray(least)
+        """`min_probability` takes the place of the thresholds, and may leave no tag."""
+        if min_probability is not None:
+            return self.probabilities(decisions) >= checked(min_probability)
+        chosen = self.probabilities(decisions) >= np.array(self.thresholds)
+        if self.at_least_one:
+            bare = np.flatnonzero(~chosen.any(axis=1))
+            chosen[bare, decisions[bare].argmax(axis=1)] = True
+        return chosen
 
     def verdicts(self, decisions: Floats, min_probability: float | None = None) -> Verdicts:
         tags = np.broadcast_to(np.arange(self.n_outputs), decisions.shape)

@@ -137,6 +137,11 @@ class Task(ABC):
     def contrasts(self, decisions: Floats) -> list[Contrast]:
         """What an explanation of one row's decisions is about: one thing or more."""
 
+    @property
+    def rare_share(self) -> float:
+        """A class or tag with a smaller share of the rows costs more to miss."""
+        return 0.0
+
     def class_weights(self, values: Any, weights: Floats, wanted: Any) -> Floats:
         raise UserError(f"class_weight applies to classes, and this task is {self.name}.")
 

@@ -1,0 +1,160 @@
+"""Tags, numbers, few labels, rare and many classes, out-of-scope queries and the audit.
+
+Needs the folder `sets`, as benchmarks.sets does, with goemotions (text, labels) too.
+"""
+
+import resource
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+from sklearn import metrics
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import cross_val_predict
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MultiLabelBinarizer
+from sklearn.svm import LinearSVC
+
+from benchmarks import peers
+from benchmarks.common import arguments, header, isolated, process, read, row, timed
+from benchmarks.sets import SETS
+from es_features import SkipGramClassifier, SkipGramRegressor
+
+
+def tags(data):
+    train, test = (
+        pl.read_parquet(data / f"sets/goemotions/{s}.parquet") for s in ("train", "test")
+    )
+    binarizer = MultiLabelBinarizer().fit(train["labels"].to_list())
+    y, truth = (binarizer.transform(part["labels"].to_list()) for part in (train, test))
+    peer = make_pipeline(peers.word_and_character_tfidf(), OneVsRestClassifier(LinearSVC(C=0.5)))
+    header("goemotions", "Micro F1", "Macro F1", "Fit")
+    for name, model in {"Ours": SkipGramClassifier(), "Peer": peer}.items():
+        seconds, _ = timed(model.fit, train["text"].to_list(), y)
+        found = model.predict(test["text"].to_list())
+        scores = (100 * metrics.f1_score(truth, found, average=a) for a in ("micro", "macro"))
+        row(name, *(f"{score:.1f}" for score in scores), f"{seconds:.2f} s")
+
+
+def numbers(data):
+    (texts, y), (new, truth) = (read(data, f"sets/yelp/{split}") for split in ("train", "test"))
+    peer = make_pipeline(peers.word_and_character_tfidf(), Ridge())
+    header("yelp's stars", "RMSE", "Fit")
+    for name, model in {"Ours": SkipGramRegressor(), "Peer": peer}.items():
+        seconds, _ = timed(model.fit, texts, y.astype(float))
+        error = metrics.root_mean_squared_error(truth.astype(float), model.predict(new).clip(1, 5))
+        row(name, f"{error:.3f}", f"{seconds:.2f} s")
+
+
+def unlabeled(data):
+    """300 labels, or five a class beyond 60 classes. Means of three samples."""
+    header("Set", "Labels alone", "With the rest unlabeled", "Gain")
+    table = []
+    for name in SETS:
+        (texts, y), test = (read(data, f"sets/{name}/{split}") for split in ("train", "test"))
+        texts, classes, runs = np.array(texts, object), np.unique(y), []
+        for seed in range(3):
+            order = np.random.default_rng(seed).permutation(len(y))
+            few = (
+                [order[y[order] == c][:5] for c in classes] if len(classes) > 60 else [order[:300]]
+            )
+            known = np.isin(np.arange(len(y)), np.concatenate(few))
+            fits = (
+                SkipGramClassifier().fit(texts[known], y[known], unlabeled=rest)
+                for rest in (None, texts[~known])
+            )
+            runs.append([100 * model.score(*test) for model in fits])
+        table.append(np.mean(runs, axis=0))
+        row(name, *_before_and_after(*table[-1]))
+    row("Mean", *_before_and_after(*np.mean(table, axis=0)))
+
+
+def _before_and_after(alone, helped):
+    return f"{alone:.1f}", f"{helped:.1f}", f"{helped - alone:+.2f}"
+
+
+def rare_class(data):
+    (texts, y), (questions, intents) = (
+        read(data, "sets/sst2/train"),
+        read(data, "sets/banking77/train"),
+    )
+    new, truth = read(data, "sets/banking77/test")
+    pins, new = np.array(questions)[intents == "change_pin"], np.array(new)[truth == "change_pin"]
+    found = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        rows = rng.permutation(len(y))[:1000]
+        train = [*np.array(texts)[rows], *rng.permutation(pins)[:5]], [*map(str, y[rows]), *"ppppp"]
+        models = SkipGramClassifier(), peers.words_and_characters()
+        found.append([(model.fit(*train).predict(new) == "p").sum() for model in models])
+    ours, theirs = np.transpose(found)
+    print(
+        f"\nFive change_pin rows among 1,000: of {len(new)}, ours finds {ours}, the peer {theirs}"
+    )
+
+
+def many_classes(data):
+    seconds, megabytes = isolated(_fit_many_classes, data)
+    print(f"\n500 classes on 2,500 rows: {seconds:.2f} s, and {megabytes:.0f} MB for the process")
+
+
+def _fit_many_classes(data):
+    texts, _ = read(data, "sets/clinc150/train")
+    SkipGramClassifier().fit(texts[:200], np.arange(200) % 10)  # loads the compiled code
+    seconds, _ = timed(SkipGramClassifier().fit, sorted(texts)[::6], np.arange(2500) // 5)
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+
+
+def out_of_scope(data):
+    train, (inside, _) = (read(data, f"sets/clinc150/{split}") for split in ("train", "test"))
+    texts = inside + pl.read_parquet(data / "sets/clinc150/out-of-scope.parquet")["text"].to_list()
+    ours = SkipGramClassifier().fit(*train).predict_proba(texts)
+    theirs = peers.words_and_characters().fit(*train).decision_function(texts)
+    in_scope = np.arange(len(texts)) < len(inside)
+    areas = [metrics.roc_auc_score(in_scope, scores.max(axis=1)) for scores in (ours, theirs)]
+    print("\nOut of scope on clinc150: AUC {:.4f}; the peer's largest margin {:.4f}".format(*areas))
+
+
+def audit(data):
+    """2% of the labels are swapped. Both start from raw text, and ours also trains a model."""
+    from cleanlab.rank import get_label_quality_scores
+
+    def theirs(texts, y):
+        features = peers.word_and_character_tfidf().fit_transform(texts)
+        classifier = LogisticRegression(C=10, max_iter=1000)
+        probabilities = cross_val_predict(classifier, features, y, method="predict_proba")
+        return np.argsort(get_label_quality_scores(y, probabilities))
+
+    header("Set", "Swapped", "Ours finds", "cleanlab finds", "Our time", "Its time")
+    for name in ("sets/banking77", "sets/ag-news", "imdb"):
+        texts, labels = read(data, f"{name}/train")
+        rng, y = np.random.default_rng(0), np.unique(labels, return_inverse=True)[1]
+        swapped, size = rng.permutation(len(y))[: len(y) // 50], y.max() + 1
+        y[swapped] = (y[swapped] + rng.integers(1, size, len(swapped))) % size
+        runs = [timed(_our_audit, texts, y, len(swapped)), timed(theirs, texts, y)]
+        found = (np.isin(order[: len(swapped)], swapped).sum() for _, order in runs)
+        row(name.removeprefix("sets/"), len(swapped), *found, *(f"{s:.1f} s" for s, _ in runs))
+
+
+def _our_audit(texts, y, top):
+    with TemporaryDirectory() as folder:
+        pl.DataFrame({"text": texts, "label": y}).write_parquet(file := f"{folder}/in.parquet")
+        process("es_features", "run", "--train", file, "--out", folder, "--set=data.test_share=0")
+        process("es_features", "audit", folder, "--top", top, "--output", f"{folder}/top.csv")
+        return pl.read_csv(f"{folder}/top.csv")["id"].to_numpy()
+
+
+PARTS = [tags, numbers, unlabeled, rare_class, many_classes, out_of_scope, audit]
+
+
+def main():
+    parts = {part.__name__: part for part in PARTS}
+    options = arguments(__doc__, parts={"nargs": "+", "choices": parts, "default": list(parts)})
+    SkipGramClassifier().fit(["a b", "c d", "e f"] * 50, [0, 1, 2] * 50)  # loads the compiled code
+    for name in options.parts:
+        parts[name](options.data)
+
+
+if __name__ == "__main__":
+    main()

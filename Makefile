@@ -35,6 +35,7 @@ index: $(INSTALLED)
 	@mkdir -p $(MEMORY) && echo '*' >.make/.gitignore
 	@$(foreach name,$(REMEMBERED),printf %s "$$$(name)" >$(MEMORY)/$(name);)
 
+study: .venv/has-study
 train study: $(INSTALLED)
 	$(BIN)/es-features $@ $(FLAGS)
 

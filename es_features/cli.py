@@ -126,7 +126,7 @@ COMMANDS = {
         "data source cluster features.matcher",
     ),
     "explain": Command(
-        "show the skip-grams behind a prediction",
+        "show the passages behind a prediction",
         [
             _SAVED,
             _argument("text", "TEXT", "a document, or - to read one from stdin"),

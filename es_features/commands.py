@@ -273,6 +273,8 @@ def report(options: Namespace) -> None:
 
 
 def study(options: Namespace) -> None:
+    if not (find_spec("matplotlib") and find_spec("gensim")):
+        raise UserError("Studies need an extra. In a clone: pip install '.[study]'.")
     from es_features.pipeline import cluster, study
 
     job = _job(options)

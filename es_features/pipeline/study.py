@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Sequence
 from functools import partial
-from importlib.util import find_spec
 from itertools import chain, compress
 
 import polars as pl
@@ -40,8 +39,6 @@ _RESULTS = pl.Schema(
 
 def study(job: Job) -> list[str]:
     """Writes tables and figures to `study/`, and returns the main table as text."""
-    if "paragraph-vectors" in job.study.models and not find_spec("gensim"):
-        raise UserError("Paragraph vectors need an extra: pip install 'es-features[study]'.")
     runner = _Runner(job)
     key = folder.digest(runner.key, job.study.model_dump())
     with folder.writing(job.out / "study", "study", key) as draft:

@@ -1,4 +1,4 @@
-"""The figures of reports and studies. None uses pyplot, whose state belongs to the user."""
+"""The figures of a study. None uses pyplot, whose state belongs to the user."""
 
 from io import BytesIO
 from typing import Any
@@ -6,10 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
-
-from es_features.arrays import Floats
-from es_features.models.weights import Weights
-from es_features.skipgrams.vocabulary import Vocabulary
 
 _PARTS = {"mined": "Features mined", "used": "Features used", "weight": "Absolute weight"}
 
@@ -37,19 +33,6 @@ def roc_curves(curves: dict[str, Any]) -> Figure:
         for text in axes.legend(lines, names, title="AUC", frameon=False).get_texts():
             text.set_parse_math(False)  # a label may hold dollar signs
     return figure
-
-
-def breakdown(mined: Vocabulary, used: Vocabulary, kept: Weights) -> pl.DataFrame:
-    """Features and weight by n and slop (Li et al., Figure 2). `kept` are of the `used` ones."""
-
-    def tally(vocabulary: Vocabulary, weights: Floats | None = None) -> Any:
-        kinds = vocabulary.n[vocabulary.gram].astype(np.intp) * 8 + vocabulary.slop
-        return np.bincount(kinds, weights, minlength=8 * (mined.max_n + 1))
-
-    sizes = np.ravel(abs(kept.coef.csr()).sum(axis=1))
-    counts = {"mined": tally(mined), "used": tally(used), "weight": tally(used, sizes)}
-    n, slop = np.divmod(np.arange(len(counts["mined"])), 8)
-    return pl.DataFrame({"n": n, "slop": slop, **counts}).filter(pl.col("mined") > 0)
 
 
 def breakdown_bars(table: pl.DataFrame) -> Figure:

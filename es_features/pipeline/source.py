@@ -114,6 +114,7 @@ def _copy(job: Job, columns: Columns, queries: dict[str, Any], folder: Path) -> 
         fields = _fields(connection, index, columns)
         keys = {split: keys_of(connection, index, query) for split, query in queries.items()}
         _check(keys)
+        log.info("%s", printable(f"Copying the documents of {index} to {folder}, for now"))
         with progress("Fetching", sum(map(len, keys.values()))) as bar:
             for split, query in queries.items():
                 for hits in fetch(connection, index, query, keys[split], fields.paths):

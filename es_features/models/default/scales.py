@@ -26,12 +26,19 @@ class BlockScales(NamedTuple):
 class Scales(NamedTuple):
     skipgrams: BlockScales
     subwords: BlockScales
-    budget: int  # the most columns that have a scale
+
+    def within(self, budget: int, orders: Ints, subwords: bool) -> "Scales":
+        """With the `budget` of columns that make up most of the rows' length.
+
+        `subwords`, if they are wanted, get a third at most.
+        """
+        second = _keep(self.subwords, 1, budget // 3 if subwords else 0)
+        decay = np.float32(_TYPICAL_DECAY**2) ** np.arange(9, dtype=np.float32)
+        room = budget - np.count_nonzero(second.squares)
+        return Scales(_keep(self.skipgrams, decay[orders], int(room)), second)
 
 
-def scale_all(
-    features: FeatureBlocks, targets: Sequence[Targets], budget: int, subwords: bool
-) -> list[Scales]:
+def scale_all(features: FeatureBlocks, targets: Sequence[Targets], subwords: bool) -> list[Scales]:
     """The scales that each of `targets` gives."""
     blocks = [
         features.skipgrams,
@@ -40,7 +47,7 @@ def scale_all(
     # A power for all scales. In a short text, sharp ones would let a rare word drown the rest.
     lemmas = features.unigrams.sizes[targets[0].labeled].mean() + 1
     sharpness = float(np.clip(0.6 + np.log2(lemmas / 12) / 4, 0.6, 1.1))
-    orders, private = features.gram_order, features.private
+    private = features.private
 
     def scale(task: tuple[Targets, int]) -> BlockScales:
         known, block = task[0], blocks[task[1]]
@@ -49,10 +56,7 @@ def scale_all(
         return _scale(block, known, sharpness, _least_df(features, known), private)
 
     found = run_all(scale, [(known, block) for known in targets for block in (0, 1)])
-    scales = [Scales(*pair, budget) for pair in zip(found[::2], found[1::2], strict=True)]
-    if blocks[0].n_columns + blocks[1].n_columns > budget:
-        run_all(lambda each: _keep_to_budget(each, orders), scales)
-    return scales
+    return list(map(Scales, found[::2], found[1::2]))
 
 
 def _scale(
@@ -77,32 +81,19 @@ def _least_df(features: FeatureBlocks, targets: Targets) -> Floats:
 
     A fold asks the same, or it would keep columns that only its held-out rows got mined.
     """
-    sizes, df, ends = (
-        features.unigrams.sizes,
-        features.vocabulary.df,
-        features.vocabulary.level_ends,
-    )
+    sizes, df = features.unigrams.sizes, features.vocabulary.df
     share = (sizes[targets.labeled | (targets.weights > 0)].sum() + 1) / (sizes.sum() + 1)
     least = np.full(features.skipgrams.n_columns, max(1, round(df.min() * share)), np.float32)
-    long = slice(ends[:SHORT_N][-1], None)
+    long = slice(features.vocabulary.level_ends[:SHORT_N][-1], None)
     least[long] = max(least[0], df[long].min(initial=2))
     return least
 
 
-def _keep_to_budget(scales: Scales, orders: Ints) -> None:
-    """Keep the columns that make up most of the rows' length. Subwords get a third at most."""
-    skipgrams, subwords, budget = scales
-    kept = _keep(subwords.squares, subwords.squares * subwords.df, budget // 3)
-    decay = np.float32(_TYPICAL_DECAY**2) ** np.arange(9, dtype=np.float32)
-    _keep(skipgrams.squares, skipgrams.squares * skipgrams.df * decay[orders], budget - kept)
-
-
-def _keep(squares: Floats, worth: Floats, count: int) -> int:
-    # Partitioning is slow among many equal values, so the zeros go first.
-    columns = np.flatnonzero(worth)
-    if len(columns) > count:
-        worth = worth[columns]
-        last = np.sort(worth)[-count - 1]
-        squares[columns[worth < last]] = 0
-        squares[columns[worth == last][count - np.count_nonzero(worth > last) :]] = 0
-    return min(count, len(columns))
+def _keep(block: BlockScales, factors: Floats | int, count: int) -> BlockScales:
+    if np.count_nonzero(block.squares) <= count:
+        return block
+    worth = block.squares * block.df * factors
+    last = np.sort(worth)[-count - 1]  # quicker than a partition, among so many equal values
+    kept = worth > last
+    kept[np.flatnonzero(worth == last)[: count - np.count_nonzero(kept)]] = True
+    return BlockScales(block.squares * kept, block.df)

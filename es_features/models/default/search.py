@@ -10,9 +10,9 @@ from es_features.arrays import Floats
 from es_features.models.default import svm
 from es_features.models.default.folds import Fold, make_folds
 from es_features.models.default.recipe import FEW_OUTPUTS, Recipe, candidates
-from es_features.models.default.scales import DEFAULT_BUDGET
+from es_features.models.default.scales import DEFAULT_BUDGET, scale_all
 from es_features.models.default.self_training import self_train
-from es_features.models.default.trainer import Linear, Trainer, make_trainers
+from es_features.models.default.trainer import Linear, Trainer
 from es_features.models.default.validation import HeldOut
 from es_features.models.features.training import FeatureBlocks
 from es_features.models.targets import Targets
@@ -39,8 +39,11 @@ def fit_default(
     )
     held_out = HeldOut(targets, _enough(make_folds(features.unigrams, targets)))
     every = [targets, *(targets.without(fold.held) for fold in held_out.folds)]
-    final, *trainers = make_trainers(features, every, budget, subwords=True)
+    # All at once, or a core would idle.
+    whole, *pairs = zip(every, scale_all(features, every, subwords=True), strict=True)
+    trainers = run_all(lambda pair: Trainer.of(features, *pair, budget, subwords=True), pairs)
     recipe, raw = _choose(trainers, held_out)
+    final = Trainer.of(features, *whole, budget, subwords=bool(recipe.subword_share))
     found: dict[str, Any] = {}
     if not targets.labeled.all():
         final, raw, found["unlabeled"] = self_train(final, trainers, held_out, recipe, raw)

@@ -1,7 +1,7 @@
 """Fit recipes to one set of training rows."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -48,9 +48,22 @@ class Trainer(NamedTuple):
 
     features: FeatureBlocks
     targets: Targets
+    budget: int  # the most columns that have a scale
     scales: Scales
     unknown: Unknown
     unknown_squares: Floats  # per row
+
+    @classmethod
+    def of(
+        cls, features: FeatureBlocks, targets: Targets, scales: Scales, budget: int, subwords: bool
+    ) -> Self:
+        scales, unigrams = scales.within(budget, features.gram_order, subwords), features.unigrams
+        squares = scales.skipgrams.squares[: unigrams.n_columns]
+        # An unknown lemma counts twice as a typical known one: for itself, and for its grams.
+        typical = np.median(squares[squares > 0]) if squares.any() else 0
+        unknown = Unknown(float(np.sqrt(2 * typical)), len(squares))
+        added = unknown.squares(unigrams, squares).astype(np.float32)
+        return cls(features, targets, budget, scales, unknown, added)
 
     def lanes(self, recipes: Sequence[Recipe]) -> list[list[Lane]]:
         """Every output of every recipe, eight at a time."""
@@ -64,7 +77,7 @@ class Trainer(NamedTuple):
     def fit(self, recipe: Recipe) -> Linear:
         """The weights that matter."""
         n_outputs, scales = self.targets.task.n_outputs, self.scales
-        most = max(_MOST_WEIGHTS, 2 * scales.budget)
+        most = max(_MOST_WEIGHTS, 2 * self.budget)
         blocks = [scales.skipgrams, *([scales.subwords] if recipe.subword_share else [])]
         first_subword = len(scales.skipgrams.df)
 
@@ -119,18 +132,8 @@ class Trainer(NamedTuple):
 def make_trainers(
     features: FeatureBlocks, targets: Sequence[Targets], budget: int, subwords: bool
 ) -> list[Trainer]:
-    scales = scale_all(features, targets, budget, subwords)
-
-    def make(i: int) -> Trainer:
-        unigrams = features.unigrams
-        squares = scales[i].skipgrams.squares[: unigrams.n_columns]
-        # An unknown lemma counts twice as a typical known one: for itself, and for its grams.
-        known = squares[squares > 0]
-        unknown = Unknown(float(np.sqrt(2 * np.median(known))) if len(known) else 0.0, len(squares))
-        added = unknown.squares(unigrams, squares).astype(np.float32)
-        return Trainer(features, targets[i], scales[i], unknown, added)
-
-    return run_all(make, range(len(targets)))
+    pairs = zip(targets, scale_all(features, targets, subwords), strict=True)
+    return run_all(lambda pair: Trainer.of(features, *pair, budget, subwords), pairs)
 
 
 def decide_all(

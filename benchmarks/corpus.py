@@ -1,6 +1,6 @@
 """Make any number of labeled, review-like documents whose vocabulary grows as real text's does.
 
-A document is a walk through the IMDB training reviews of one class. After each word, with
+A document is a walk through the real training texts of one class. After each word, with
 probability one half, the walk jumps to another occurrence of that word. So phrases are real, and
 ever new ones form across the jumps. Some uncommon words are swapped for others, so that new pairs
 keep coming, and a rare word may get a suffix from a heavy-tailed distribution, so that new words
@@ -12,6 +12,13 @@ import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
+#: The real texts behind each kind, and by how much their lengths are divided.
+KINDS = {
+    "short": ("imdb", 12),  # about 23 tokens
+    "long": ("imdb", 1),  # about 270
+    "intents": ("sets/banking77", 1),
+    "korean": ("sets/ko-films", 1),
+}
 _BATCH = 10_000
 # Set so that words and pairs grow as in real reviews, which `benchmarks.scale` shows.
 _COMMON, _SWAP, _COIN, _TAIL = 3000, 0.19, 0.28, 1.7
@@ -36,8 +43,8 @@ def _generator(texts, rng):
     index = np.argsort(ids, kind="stable"), np.append(0, counts.cumsum())
     uncommon = ids[counts[ids] < _COMMON]
 
-    def generate(count, short):
-        sizes = rng.choice(lengths, count) // (12 if short else 1) + 1
+    def generate(count, shorter):
+        sizes = rng.choice(lengths, count) // shorter + 1
         walk = _walk(ids, *index, sizes.sum(), rng)
         swapped = (counts[walk] < _COMMON) & (rng.random(len(walk)) < _SWAP)
         walk[swapped] = rng.choice(uncommon, swapped.sum())
@@ -50,21 +57,22 @@ def _generator(texts, rng):
     return generate
 
 
-def write(data, path, count, short=False):
-    """Parquet with `text` and `label`. Short documents have about 23 tokens, the others 270."""
-    rng = np.random.default_rng(0)
-    real = pl.read_parquet(data / "imdb/train.parquet").sort("label", maintain_order=True)
+def write(data, path, count, kind="long"):
+    """Parquet with `text` and `label`, of one of the `KINDS`."""
+    rng, (source, shorter) = np.random.default_rng(0), KINDS[kind]
+    real = pl.read_parquet(data / source / "train.parquet").sort("label", maintain_order=True)
     classes = {
         str(label): _generator(rows["text"], rng)
         for (label,), rows in real.group_by("label", maintain_order=True)
     }
+    classes = dict(list(classes.items())[: max(2, count // 10)])  # ten rows each, at least
     schema = pl.DataFrame({"text": [""], "label": [""]}).to_arrow().schema
     with pq.ParquetWriter(path, schema) as writer:
         for start in range(0, count, _BATCH):
-            half = min(_BATCH, count - start) // 2
+            sizes = np.bincount(np.arange(min(_BATCH, count - start)) % len(classes))
             parts = [
-                pl.DataFrame({"text": make(half, short), "label": label})
-                for label, make in classes.items()
+                pl.DataFrame({"text": make(size, shorter), "label": label})
+                for (label, make), size in zip(classes.items(), sizes, strict=True)
             ]
             writer.write_table(
                 pl.concat(parts).sample(fraction=1, shuffle=True, seed=start).to_arrow()

@@ -18,9 +18,11 @@ from benchmarks.common import arguments, header, isolated, process, row, timed
 from benchmarks.latency import post_all, serving
 from benchmarks.peer_scripts import PEERS
 
+ACCURACY = "Accuracy (%)"
+
 
 def in_python(method, file, out):
-    from es_features import SkipGramClassifier, SkipGramVectorizer, load_model
+    from es_features import SkipGramClassifier, load_model
 
     texts, y = (column.to_list() for column in pl.read_parquet(file))
     if method == "predict":
@@ -28,12 +30,11 @@ def in_python(method, file, out):
         model.predict(texts[:1])
         return timed(model.predict, texts)[0]
     SkipGramClassifier().fit(["a b", "c d"], [0, 1])  # loads the compiled code
-    estimator = SkipGramClassifier() if method == "fit" else SkipGramVectorizer()
     cut = len(texts) * 4 // 5
-    return timed(getattr(estimator, method), texts[:cut], y[:cut])[0]
+    return timed(SkipGramClassifier().fit, texts[:cut], y[:cut])[0]
 
 
-def ours(file, size, folder):
+def ours(file, size, folder, brief):
     out, other = folder / "out", folder / "other"
     job = ["--train", file, "--out", out]
 
@@ -44,26 +45,28 @@ def ours(file, size, folder):
         shutil.rmtree(other, ignore_errors=True)
         return seconds
 
-    yield "`run`, cold", command("run", *job, "--out", other, cold=True)
-    yield "`run`", command("run", *job, "--out", other)
-    for stage in ("index", "features", "train"):
-        yield f"`{stage}`", command(stage, *job)
-    yield "`run`, all fresh", command("run", *job)
-    yield "`predict`, cold", command("predict", out, file, cold=True)
+    yield "`run`", command("run", *job)
+    yield ACCURACY, 100 * json.loads((out / "metrics.json").read_text())["accuracy"]
     yield "`predict`", command("predict", out, file)
+    yield "`status`", command("status", out)
+    if brief:
+        return
+    if size <= 100:  # compiling takes as long at any size
+        yield "`run`, cold", command("run", "--train", file, "--out", other, cold=True)
+        yield "`predict`, cold", command("predict", out, file, cold=True)
+    yield "`run`, all fresh", command("run", *job)
+    yield "`evaluate`", command("evaluate", out, file)
+    yield "`audit`", command("audit", out)
     yield "`transform`", command("transform", out, file, "--out", other)
     yield "`explain`", command("explain", out, "A waste of my time.")
     yield "`search`", command("search", "waste time", "--out", out)
     yield "`report`", command("report", out)
-    if size <= 10_000:  # it holds its matrices in memory
-        yield "`study`, one split", command("study", *job, "--set", "study.repeats=1")
-    yield "`status`", command("status", out)
     yield "`clean`", command("clean", out)
     start = time.perf_counter()
     with serving(out) as (address, _):
         yield "`serve`, until ready", time.perf_counter() - start
         yield "HTTP predict", timed(post_all, address, pl.read_parquet(file)["text"].to_list())[0]
-    for method in ("fit_transform", "fit", "predict"):
+    for method in ("fit", "predict"):
         yield f"Python `{method}`", isolated(in_python, method, file, out)
 
 
@@ -71,23 +74,27 @@ def theirs(name, file, folder):
     for command in ("run", "predict"):
         seconds, log = process("benchmarks.peer_scripts", name, command, file, folder / name)
         yield f"`{command}`", seconds
-        for method, seconds in json.loads(log.splitlines()[-1]).items():
-            yield f"Python `{method}`", seconds
+        for key, value in json.loads(log.splitlines()[-1]).items():
+            yield ACCURACY if key == "accuracy" else f"Python `{key}`", value
 
 
 def main():
-    every = [f"{size}-{kind}" for size in (100, 10_000, 500_000) for kind in ("short", "long")]
-    options = arguments(__doc__, cases={"nargs": "+", "default": every})
+    every = [f"{size}-{kind}" for size in (100, 10_000) for kind in corpus.KINDS]
+    options = arguments(
+        __doc__,
+        cases={"nargs": "+", "default": every, "help": "such as 500000-short"},
+        peers={"nargs": "*", "default": list(PEERS)},
+        brief={"action": "store_true", "help": "only run, predict and status"},
+    )
     table, titles = {}, []  # interface -> contender -> case -> seconds
     for case in options.cases:
         size, kind = int(case.split("-")[0]), case.split("-")[1]
         titles.append(f"{size:,} {kind}")
         with TemporaryDirectory() as name:
             folder = Path(name)
-            file = isolated(
-                corpus.write, options.data, folder / "in.parquet", size, kind == "short"
-            )
-            timings = {"": ours(file, size, folder)} | {p: theirs(p, file, folder) for p in PEERS}
+            file = isolated(corpus.write, options.data, folder / "in.parquet", size, kind)
+            timings = {"": ours(file, size, folder, options.brief)}
+            timings |= {peer: theirs(peer, file, folder) for peer in options.peers}
             for contender, found in timings.items():
                 for interface, seconds in found:
                     table.setdefault(interface, {}).setdefault(contender, {})[titles[-1]] = seconds

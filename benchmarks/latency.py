@@ -1,4 +1,4 @@
-"""A saved model on IMDB's test reviews: in batches beside scikit-learn, singly, and by HTTP."""
+"""IMDB in Python beside fastText, from raw text; then single reviews, and HTTP."""
 
 import http.client
 import json
@@ -8,6 +8,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from itertools import cycle
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
@@ -54,13 +56,20 @@ def load(address, texts, seconds):
 
 
 def main():
-    from benchmarks.peers import plain_tfidf
-    from es_features import load_model
+    from benchmarks.peer_scripts import MEASURED, FastText
+    from es_features import SkipGramClassifier, load_model
 
-    options = arguments(__doc__, model={"required": True, "help": "trained on IMDB's train file"})
-    texts, _ = read(options.data, "imdb/test")
-    peer = plain_tfidf().fit(*read(options.data, "imdb/train"))
-    theirs = timed(peer.predict, texts)[0]
+    options = arguments(__doc__, model={"required": True, "help": "a folder to save the model in"})
+    train, (texts, labels) = (read(options.data, f"imdb/{split}") for split in ("train", "test"))
+    SkipGramClassifier().fit(train[0][:200], train[1][:200])  # loads the compiled code
+    seconds, fitted = timed(SkipGramClassifier().fit, *train)
+    fitted.save(options.model)
+    peer = FastText()
+    with TemporaryDirectory() as folder:
+        peer.fit(*train, Path(folder, "model"))
+    theirs, guesses = timed(peer.predict, texts)
+    print(f"Fit: {seconds:.1f} s against {MEASURED['fit']:.1f} s, {MEASURED['fit'] / seconds:.1f}x")
+    print(f"Accuracy: {fitted.score(texts, labels):.2%} against {(labels == guesses).mean():.2%}")
     for work in ("batch", "single"):
         model = load_model(options.model)  # anew, with no lemmas cached
         model.predict(["Loads the dictionary and the kernels."])
@@ -73,7 +82,7 @@ def main():
     with serving(options.model) as (address, server):
         post_all(address, texts)  # fills the lemma cache, which is bounded
         before = server.memory_info().rss
-        times = 1000 * load(address, texts, 60)
+        times = 1000 * load(address, texts, 20)
         print(
             f"HTTP: {len(times):,} requests, none failed; median {np.median(times):.1f} "
             f"ms, p99 {np.quantile(times, 0.99):.1f} ms; memory {before / 1e6:.0f} MB before, "

@@ -2,7 +2,8 @@
 
     python -m benchmarks.peer_scripts PEER run|predict FILE MODEL
 
-It imports only what that peer needs, and reports its library calls' seconds on stderr, as JSON.
+It imports only what that peer needs, and reports its library calls' seconds and its accuracy
+on stderr, as JSON.
 """
 
 import json
@@ -15,41 +16,35 @@ from pathlib import Path
 
 import polars as pl
 
-SECONDS = {}
+MEASURED = {}
 
 
 @contextmanager
 def clock(name):
     start = time.perf_counter()
     yield
-    SECONDS[name] = time.perf_counter() - start
+    MEASURED[name] = time.perf_counter() - start
 
 
 class ScikitLearn:
-    """tf-idf 1-2-grams and LinearSVC, at their defaults."""
-
-    def __init__(self):
-        from sklearn.feature_extraction.text import TfidfVectorizer
-        from sklearn.svm import LinearSVC
-
-        self.parts = TfidfVectorizer(ngram_range=(1, 2)), LinearSVC()
+    """tf-idf of words and of characters, and LinearSVC, as in `peers.words_and_characters`."""
 
     def fit(self, texts, labels, path):
+        from benchmarks.peers import words_and_characters
+
         with clock("fit"):
-            with clock("fit_transform"):
-                matrix = self.parts[0].fit_transform(texts)
-            self.parts[1].fit(matrix, labels)
-        path.write_bytes(pickle.dumps(self.parts))
+            self.model = words_and_characters().fit(texts, labels)
+        path.write_bytes(pickle.dumps(self.model))
 
     def load(self, path):
-        self.parts = pickle.loads(path.read_bytes())
+        self.model = pickle.loads(path.read_bytes())
 
     def predict(self, texts):
-        return self.parts[1].predict(self.parts[0].transform(texts))
+        return self.model.predict(texts)
 
 
 class FastText:
-    """Its paper's settings for sentiment: 10 dimensions, bigrams, 5 epochs."""
+    """At settings that people would ship: 50 dimensions, bigrams, 25 epochs."""
 
     def __init__(self):
         import fasttext
@@ -61,8 +56,15 @@ class FastText:
             lines = zip(labels, self._lines(texts), strict=True)
             path.write_text("".join(f"__label__{label} {line}\n" for label, line in lines))
             # With fewer threads it leaves part of its matrix uninitialized, and may meet NaN.
-            options = {"dim": 10, "wordNgrams": 2, "lr": 0.5, "thread": 12, "verbose": 0}
-            self.model = self.library.train_supervised(str(path), **options)
+            options = {
+                "dim": 50,
+                "wordNgrams": 2,
+                "epoch": 25,
+                "lr": 1.0,
+                "thread": 12,
+                "verbose": 0,
+            }
+            self.model = self.library.train_supervised(str(path), verbose=0, **options)
         self.model.save_model(str(path))
 
     def load(self, path):
@@ -85,13 +87,14 @@ def main(name, command, file, path):
     if command == "run":
         cut = len(texts) * 4 // 5
         peer.fit(texts[:cut], labels[:cut], Path(path))
-        print(sum(a == b for a, b in zip(peer.predict(texts[cut:]), labels[cut:], strict=True)))
+        right = [a == b for a, b in zip(peer.predict(texts[cut:]), labels[cut:], strict=True)]
+        MEASURED["accuracy"] = 100 * float(sum(right)) / len(right)
     else:
         peer.load(Path(path))
         with clock("predict"):
             found = peer.predict(texts)
         print(*found, sep="\n")
-    print(json.dumps(SECONDS), file=sys.stderr)
+    print(json.dumps(MEASURED), file=sys.stderr)
 
 
 if __name__ == "__main__":

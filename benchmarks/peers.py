@@ -16,10 +16,6 @@ from sklearn.svm import LinearSVC
 TOKEN = r"\w+|[^\w\s]"
 
 
-def plain_tfidf():
-    return make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), LinearSVC())
-
-
 def word_and_character_tfidf():
     return make_union(
         TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True),

@@ -4,7 +4,7 @@ A label can depend on the very last row, and a split on every text's tokens. So 
 and everything is decided from a few bytes per row.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -189,9 +189,3 @@ def _weighted(rows: pl.DataFrame, column: str) -> pl.DataFrame:
         raise UserError(f"every weight is 0; correct them{hint}")
     weights = pl.col("weight").replace({cell: repr(value) for cell, value in values.items()})
     return rows.with_columns(weight=pl.when(needed).then(weights).otherwise(pl.lit("1.0")))
-
-
-def write_documents(frames: Iterable[pl.DataFrame], path: Path) -> None:
-    with parquet_writer(path, COLUMNS) as write:
-        for frame in frames:
-            write(frame)

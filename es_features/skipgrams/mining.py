@@ -170,7 +170,7 @@ def _count(ids: Ints, counts: Ints) -> None:
 
 @kernel
 def _find(ids: Ints, offsets: Ints, wanted: Ints, occurrences: Ints) -> None:
-    """Put the empty gram in front of every wanted lemma."""
+    """Record the packed (document, position) of each wanted token in `occurrences`."""
     found = 0
     for document in range(len(offsets) - 1):
         for position in range(offsets[document], offsets[document + 1]):

@@ -20,9 +20,7 @@ from es_features.threads import in_threads
 T = TypeVar("T")
 
 # The tree is a hash table from (parent, lemma) to one integer, in buckets of four keys and their
-# four values, so that a step costs one cache miss. A value holds, from the low bits up: room for
-# a match's gap, a bit for each slop that has a column, the first of those columns, and the gram's
-# number plus one (zero if nothing extends it).
+# four values, so that a step costs one cache miss. `_scan` gives the layout of the bits.
 _SLOPS, _COLUMN, _GRAM = 3, 8, 36
 _HIT = (1 << _GRAM) - 1
 _BLOCK_TOKENS = 2**15
@@ -94,6 +92,7 @@ def _home(key: int, size: int) -> int:
 
 @kernel
 def _fill(parent: Ints, token: Ints, gram: Ints, slop: Ints, values: Ints, table: Ints) -> None:
+    """Enter every gram in the hash `table`. `values` is zeros, with room for each gram's value."""
     for column in range(len(gram) - 1, -1, -1):
         slops = values[gram[column]] & 255 | 1 << (_SLOPS + slop[column])
         values[gram[column]] = column << _COLUMN | slops
@@ -123,7 +122,27 @@ def _scan(
     indices: Ints,
     indptr: Ints,
 ) -> None:
-    """Fill the CSR arrays with the raw scores of each document."""
+    """Fill the CSR arrays with the raw scores of each document, `ids[offsets[d]:offsets[d + 1]]`.
+
+    A lemma that the vocabulary lacks is -1. `table` is the tree, and `level_ends` says where the
+    columns of each gram length end. Each row of `scratch` is room for one list of packed integers:
+
+        bits     63..36           35..8          7..3            2..0
+        value    gram + 1, or 0   first column   slops' bits     0       (in `table`)
+        hit      0                first column   slops' bits     gap
+        growing  gram + 1         next position, in 35..3        gap
+        step     0                next position, in 35..3        gap
+
+    A key is `(parent gram + 1) << 32 | (lemma + 1)`. Take "waste of time", where "waste" is gram 7,
+    and "waste time" has columns 40 and 41 for slops 1 and 2:
+
+    1. Level 0 looks up (root, lemma) at each position. "waste" gives a hit, and since grams extend
+       it, `growing` gets (8, position 1, gap 0).
+    2. Level 1 looks up (7, "of") at gap 0, and (7, "time") at gap 1. The second is found, and gives
+       the hit (column 40, slops 0b110, gap 1).
+    3. The hits are sorted by column. That one adds 1 / (2 + 1 + 1) to the frequency at gap 1, so
+       both columns get the score sqrt(1/4 / 3 tokens).
+    """
     keys, steps, growing = (
         data_pointer(scratch[0]),
         data_pointer(scratch[1]),

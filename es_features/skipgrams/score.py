@@ -26,6 +26,7 @@ def idf(df: Ints, n_documents: int) -> Floats:
 
 @kernel
 def apply_idf(scores: Floats, columns: Ints, idf: Floats, out: Floats) -> None:
+    """Put each score, times its column's idf and capped at 1, in `out`."""
     for i in range(len(scores)):
         prefetch(data_pointer(idf), columns[min(i + 64, len(scores) - 1)])
         out[i] = min(np.float32(1), scores[i] * idf[columns[i]])

@@ -79,7 +79,9 @@ def _choose(trainers: list[Trainer], held_out: HeldOut) -> tuple[Recipe, Floats]
         return best_of(recipes[:1])[1:]
     loss, recipe, raw = best_of(recipes)
     # Many classes start with a high C, which suits clean labels. Noisy ones gain from a lower.
-    while recipe.C >= 1 and task.n_outputs > FEW_OUTPUTS and loss > _NOISY:
+    # With few rows a class, a high loss is no sign of noise.
+    judged = FEW_OUTPUTS < task.n_outputs < len(trainers[0].targets.rows) / 20
+    while judged and recipe.C >= 1 and loss > _NOISY:
         lower = best_of([recipe._replace(C=recipe.C / 4)])
         if lower[0] >= loss:
             break

@@ -14,7 +14,6 @@ from es_features.models.default.validation import HeldOut
 from es_features.models.features.reach import MOST_UNLABELED
 from es_features.models.targets import Targets
 
-ROUNDS = 0
 _LEAST_HELD_OUT = 20  # rows, to judge by
 
 
@@ -25,26 +24,18 @@ def self_train(
 
     `trainers` are those of the folds, and `raw` their decisions with `recipe`.
     """
-    features, targets, budget = final.features, final.targets, final.budget
+    features, targets = final.features, final.targets
     unlabeled = np.flatnonzero(~targets.labeled & (features.unigrams.sizes > 0))
     pool = np.sort(np.random.default_rng(0).permutation(unlabeled)[:MOST_UNLABELED])
     account = {"documents": len(pool), "used": 0}
     if not len(pool) or len(held_out.rows) < _LEAST_HELD_OUT:
         return final, raw, account
 
-    def taught(known: list[Targets], guesses: list[Floats]) -> list[Trainer]:
-        every = [_with_pseudo_labels(k, pool, raw) for k, raw in zip(known, guesses, strict=True)]
-        return make_trainers(features, every, budget, subwords=bool(recipe.subword_share))
-
-    def guess(teachers: list[Trainer]) -> list[Floats]:
-        return [found[0] for found in decide_all(teachers, [recipe], [pool] * len(teachers))]
-
-    known, guesses = [trainer.targets for trainer in trainers], guess(trainers)
-    # With few labels, a model that has learned from the pool labels it better than the first.
-    for _ in range(ROUNDS if len(pool) > 3 * len(targets.rows) else 0):
-        guesses = guess(taught(known, guesses))
+    guesses = [found[0] for found in decide_all(trainers, [recipe], [pool] * len(trainers))]
     # The folds' models together stand in for one that is fitted to all labels.
-    student, *students = taught([targets, *known], [np.mean(guesses, axis=0), *guesses])
+    pairs = zip([final, *trainers], [np.mean(guesses, axis=0), *guesses], strict=True)
+    taught = [_with_pseudo_labels(trainer.targets, pool, guessed) for trainer, guessed in pairs]
+    student, *students = make_trainers(features, taught, final.budget, bool(recipe.subword_share))
     tried = held_out.decide(students, [recipe])[0]
     if held_out.error(tried) >= held_out.error(raw):
         return final, raw, account

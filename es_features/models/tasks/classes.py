@@ -22,7 +22,6 @@ from es_features.models.tasks.task import (
 
 # The most that calibration adds to a rarer class's raw decision. A clear one leads by up to 2.
 _MOST_FAVOUR = 0.5
-TEMP = 2
 _SURE_SHARE = 0.85  # of each class's unlabeled rows, which keep their pseudo-labels
 
 
@@ -118,7 +117,7 @@ class Classes(Task):
 
     def pseudo_labels(self, raw: Floats, known: Ints) -> tuple[Ints, Flags]:
         scores = self._scores(raw)
-        odds = softmax(scores * (TEMP / scores.std(axis=0).mean().clip(1e-3))) + 1e-12
+        odds = softmax(scores * (4 / scores.std(axis=0).mean().clip(1e-3))) + 1e-12
         shares = np.bincount(known, minlength=len(self.classes)) / len(known)
         # A model of few labels prefers some classes. Rescale until each has its labeled share.
         for _ in range(20):

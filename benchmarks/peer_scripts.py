@@ -62,7 +62,6 @@ class FastText:
                 "epoch": 25,
                 "lr": 1.0,
                 "thread": 12,
-                "verbose": 0,
             }
             self.model = self.library.train_supervised(str(path), verbose=0, **options)
         self.model.save_model(str(path))

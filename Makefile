@@ -56,7 +56,9 @@ lint: $(DEVELOPING)
 bench: .venv/has-serve .venv/has-bench
 	$(BIN)/python -m benchmarks.features "$$DATA"
 	$(BIN)/python -m benchmarks.solvers "$$DATA"
-	$(BIN)/python -m benchmarks.interfaces "$$DATA" --cases 100-short 100-long 10000-short 10000-long
+	$(BIN)/python -m benchmarks.interfaces "$$DATA" $(if $(wildcard $(DATA)/sets),,--cases 100-short 100-long 10000-short 10000-long)
+	$(if $(wildcard $(DATA)/sets),$(BIN)/python -m benchmarks.sets "$$DATA")
+	$(if $(wildcard $(DATA)/sets),$(BIN)/python -m benchmarks.tasks "$$DATA")
 
 up:
 	docker compose up --detach --wait

@@ -59,6 +59,11 @@ def process(module, *arguments, **env):
     return time.perf_counter() - start, done.stderr
 
 
+def peak_megabytes():
+    """Of this process (Linux only). `getrusage` would also count its parent's."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1000
+
+
 def row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 

@@ -2,11 +2,10 @@
 
 import os
 import re
-import resource
 from functools import partial
 from statistics import median
 
-from benchmarks.common import arguments, header, isolated, read, row, timed
+from benchmarks.common import arguments, header, isolated, peak_megabytes, read, row, timed
 
 CASES = {"1-5-grams": (5, 2), "NLTK skip-grams": (3, 2), "1-2-grams": (2, 0)}
 
@@ -34,7 +33,7 @@ def extract(data, make):
     train, test = (read(data, f"imdb/{split}")[0] for split in ("train", "test"))
     vectorizer = make()
     seconds, both = timed(lambda: (vectorizer.fit_transform(train), vectorizer.transform(test)))
-    return seconds, both[0].shape[1], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return seconds, both[0].shape[1], peak_megabytes() / 1000
 
 
 def mine_and_match(data):

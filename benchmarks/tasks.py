@@ -3,7 +3,6 @@
 Needs the folder `sets`, as benchmarks.sets does, with goemotions (text, labels) too.
 """
 
-import resource
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -17,7 +16,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
 from benchmarks import peers
-from benchmarks.common import arguments, header, isolated, process, read, row, timed
+from benchmarks.common import arguments, header, isolated, peak_megabytes, process, read, row, timed
 from benchmarks.sets import SETS
 from es_features import SkipGramClassifier, SkipGramRegressor
 
@@ -103,7 +102,7 @@ def _fit_many_classes(data):
     texts, _ = read(data, "sets/clinc150/train")
     SkipGramClassifier().fit(texts[:200], np.arange(200) % 10)  # loads the compiled code
     seconds, _ = timed(SkipGramClassifier().fit, sorted(texts)[::6], np.arange(2500) // 5)
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    return seconds, peak_megabytes()
 
 
 def out_of_scope(data):

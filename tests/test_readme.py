@@ -1,9 +1,12 @@
-"""The examples in the README and the Python page run as they are written."""
+"""The examples in the README, the Python page and the walk-through run as they are written."""
 
 import os
+import random
 import re
+import socket
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -14,15 +17,17 @@ def blocks(page, language):
     return "\n".join(found)
 
 
+def run_in(folder, *command):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = os.environ | {"PATH": path, "no_proxy": "localhost"}
+    return subprocess.check_output(command, cwd=folder, env=env, text=True)
+
+
 def test_examples(tmp_path, reviews, table):
     texts, labels = reviews(200)
     table(tmp_path / "reviews.csv", text=texts, label=labels)
     table(tmp_path / "new.csv", text=["a waste of time"])
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-
-    def run(*command):
-        env = os.environ | {"PATH": path}
-        return subprocess.check_output(command, cwd=tmp_path, env=env, text=True)
+    run = partial(run_in, tmp_path)
 
     # `make` runs in .ci/run, and `serve`, which never ends, in tests/reports.
     commands = re.findall(r"^es-features (?!serve).*", blocks("README.md", "sh"), re.MULTILINE)
@@ -30,3 +35,28 @@ def test_examples(tmp_path, reviews, table):
     assert "0,neg," in run("bash", "-ec", "\n".join(commands))
     assert "['neg']" in run(sys.executable, "-c", blocks("README.md", "python"))
     assert "waste time~2" in run(sys.executable, "-c", blocks("docs/python.md", "python"))
+
+
+def test_the_walk_through(tmp_path, table):
+    rng = random.Random(0)
+    teams = {
+        "billing": ["charged twice", "wrong invoice", "refund for one order"],
+        "access": ["cannot sign in", "password reset", "account is locked"],
+        "shipping": ["parcel is late", "wrong address", "tracking shows nothing"],
+    }
+    for name, count in {"tickets": 300, "later": 60}.items():
+        labels = rng.choices(list(teams), k=count)
+        subjects = [rng.choice(teams[label]) for label in labels]
+        bodies = [
+            f"Hello, {rng.choice(teams[label])} since {rng.randint(1, 9)} days" for label in labels
+        ]
+        labels = [label if i % 4 else "" for i, label in enumerate(labels)]
+        ids = [f"T-{i}" for i in range(count)]
+        table(tmp_path / f"{name}.csv", ticket=ids, subject=subjects, body=bodies, team=labels)
+    (tmp_path / "tickets.toml").write_text(blocks("docs/tickets.md", "toml"))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        script = blocks("docs/tickets.md", "sh").replace("8765", str(free.getsockname()[1]))
+    shown = run_in(tmp_path, "bash", "-ec", f"trap 'kill $(jobs -p)' EXIT\n{script}")
+    assert "--min-probability" in shown and '[{"label":"billing"' in shown
+    assert (tmp_path / "routed.csv").read_text().splitlines()[1].startswith("T-0,")
+    assert (tmp_path / "suspects.xlsx").exists()

@@ -70,6 +70,11 @@ class Weights:
             squares = squares + self.unknown.squares(block, self.scale)
         return np.where(squares > 0, np.sqrt(squares), 1.0)
 
+    def magnitudes(self) -> Floats:
+        """For each feature, the sum of its absolute weights."""
+        features = np.repeat(np.arange(len(self)), np.diff(self.coef.indptr))
+        return np.bincount(features, np.abs(self.coef.data), len(self)).astype(float)
+
     def used(self) -> Ints:
         """The features that can change a decision."""
         return np.flatnonzero(np.diff(self.coef.indptr) if self.scale is None else self.scale)

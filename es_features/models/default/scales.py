@@ -27,6 +27,10 @@ class Scales(NamedTuple):
     skipgrams: BlockScales
     subwords: BlockScales
 
+    @property
+    def size(self) -> int:
+        return sum(int(np.count_nonzero(block.squares)) for block in self)
+
     def within(self, budget: int, orders: Ints, subwords: bool) -> "Scales":
         """With the `budget` of columns that make up most of the rows' length.
 
@@ -92,8 +96,15 @@ def _least_df(features: FeatureBlocks, targets: Targets) -> Floats:
 def _keep(block: BlockScales, factors: Floats | int, count: int) -> BlockScales:
     if np.count_nonzero(block.squares) <= count:
         return block
-    worth = block.squares * block.df * factors
-    last = np.sort(worth)[-count - 1]  # quicker than a partition, among so many equal values
-    kept = worth > last
-    kept[np.flatnonzero(worth == last)[: count - np.count_nonzero(kept)]] = True
+    kept = largest(block.squares * block.df * factors, count)
     return BlockScales(block.squares * kept, block.df)
+
+
+def largest(worth: Floats, count: int) -> Flags:
+    """Flags for the `count` largest of the values above zero."""
+    if np.count_nonzero(worth) <= count:
+        return worth > 0
+    last = np.sort(worth)[-count - 1]  # quicker than a partition, among so many equal values
+    kept: Flags = worth > last
+    kept[np.flatnonzero(worth == last)[: count - np.count_nonzero(kept)]] = True
+    return kept

@@ -8,28 +8,23 @@ from dataclasses import replace
 import numpy as np
 
 from es_features.arrays import Floats, Ints
-from es_features.models.default.recipe import Recipe
-from es_features.models.default.trainer import Trainer, decide_all, make_trainers
-from es_features.models.default.validation import HeldOut
+from es_features.models.default.trainer import decide_all, make_trainers
+from es_features.models.default.validation import Choice, HeldOut
 from es_features.models.features.reach import MOST_UNLABELED
 from es_features.models.targets import Targets
 
 _LEAST_HELD_OUT = 20  # rows, to judge by
 
 
-def self_train(
-    final: Trainer, trainers: list[Trainer], held_out: HeldOut, recipe: Recipe, raw: Floats
-) -> tuple[Trainer, Floats, dict[str, int]]:
-    """The trainer and held-out decisions to go on with, and how many rows were at hand and used.
-
-    `trainers` are those of the folds, and `raw` their decisions with `recipe`.
-    """
+def self_train(choice: Choice, held_out: HeldOut) -> tuple[Choice, dict[str, int]]:
+    """The choice to go on with, and how many unlabeled rows were at hand and were used."""
+    final, trainers, recipe, raw = choice
     features, targets = final.features, final.targets
     unlabeled = np.flatnonzero(~targets.labeled & (features.unigrams.sizes > 0))
     pool = np.sort(np.random.default_rng(0).permutation(unlabeled)[:MOST_UNLABELED])
     account = {"documents": len(pool), "used": 0}
     if not len(pool) or len(held_out.rows) < _LEAST_HELD_OUT:
-        return final, raw, account
+        return choice, account
 
     guesses = [found[0] for found in decide_all(trainers, [recipe], [pool] * len(trainers))]
     # The folds' models together stand in for one that is fitted to all labels.
@@ -38,8 +33,9 @@ def self_train(
     student, *students = make_trainers(features, taught, final.budget, bool(recipe.subword_share))
     tried = held_out.decide(students, [recipe])[0]
     if held_out.error(tried) >= held_out.error(raw):
-        return final, raw, account
-    return student, tried, account | {"used": int(np.count_nonzero(student.targets.weights[pool]))}
+        return choice, account
+    account["used"] = int(np.count_nonzero(student.targets.weights[pool]))
+    return Choice(student, students, recipe, tried), account
 
 
 def _with_pseudo_labels(targets: Targets, pool: Ints, raw: Floats) -> Targets:

@@ -11,7 +11,7 @@ from es_features.lanes import LANES, load, multiply_add, store
 from es_features.matrix import Rows
 from es_features.models.default import svm
 from es_features.models.default.recipe import Recipe
-from es_features.models.default.scales import Scales, scale_all
+from es_features.models.default.scales import BlockScales, Scales, largest, scale_all
 from es_features.models.features.training import FeatureBlocks
 from es_features.models.targets import Targets
 from es_features.models.weights import Unknown, Weights
@@ -103,6 +103,16 @@ class Trainer(NamedTuple):
             subwords if recipe.subword_share else None,
             np.concatenate(intercepts).astype(float),
         )
+
+    def narrowed(self, recipe: Recipe, budget: int) -> "Trainer":
+        """With only the `budget` of columns whose weights, times their df, are largest."""
+        fitted, worth = self.fit(recipe), []
+        for weights, block in zip((fitted.skipgrams, fitted.subwords), self.scales, strict=True):
+            sizes = np.zeros(len(block.df)) if weights is None else weights.magnitudes()
+            worth.append(sizes * block.df)
+        kept = np.split(largest(np.concatenate(worth), budget), [len(worth[0])])
+        blocks = (BlockScales(b.squares * k, b.df) for b, k in zip(self.scales, kept, strict=True))
+        return Trainer.of(self.features, self.targets, Scales(*blocks), self.budget, subwords=True)
 
     def _fit(self, lanes: list[Lane]) -> tuple[svm.Models, svm.Data]:
         features, targets = self.features, self.targets

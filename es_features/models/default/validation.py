@@ -1,6 +1,7 @@
 """Judge raw decisions on the held-out rows."""
 
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,18 @@ from es_features.models.default.recipe import Recipe
 from es_features.models.default.trainer import Trainer, decide_all
 from es_features.models.targets import Targets
 from es_features.models.tasks.task import Calibration
+from es_features.threads import run_all
+
+_TOO_FEW_TO_CHOOSE = 100  # rows
+
+
+class Choice(NamedTuple):
+    """The best way to train that validation has found so far."""
+
+    final: Trainer  # on all rows
+    trainers: list[Trainer]  # one for each fold
+    recipe: Recipe
+    raw: Floats  # their decisions on the held-out rows
 
 
 class HeldOut:
@@ -19,6 +32,14 @@ class HeldOut:
         self.task, self.folds = targets.task, folds
         self.rows = np.concatenate([np.zeros(0, np.intp), *(fold.scored for fold in folds)])
         self.values, self.weights = targets.values[self.rows], targets.weights[self.rows]
+
+    def best(self, trainers: list[Trainer], recipes: list[Recipe]) -> tuple[float, Recipe, Floats]:
+        """The least loss, its recipe, and its raw decisions. Too few rows take the first recipe."""
+        if not self.folds:
+            return 0.0, recipes[0], np.zeros((0, self.task.n_outputs), np.float32)
+        recipes = recipes if len(self.rows) >= _TOO_FEW_TO_CHOOSE else recipes[:1]
+        tried = self.decide(trainers, recipes)
+        return min(zip(run_all(self.loss, tried), recipes, tried, strict=True), key=itemgetter(0))
 
     def decide(self, trainers: list[Trainer], recipes: list[Recipe]) -> Floats:
         """Raw decisions of shape (recipes, rows, outputs), from a trainer for each fold."""

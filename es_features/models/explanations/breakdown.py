@@ -16,8 +16,7 @@ def breakdown(mined: Vocabulary, used: Vocabulary, kept: Weights) -> pl.DataFram
         kinds = vocabulary.n[vocabulary.gram].astype(np.intp) * 8 + vocabulary.slop
         return np.bincount(kinds, weights, minlength=8 * (mined.max_n + 1))
 
-    columns = np.repeat(np.arange(len(used)), np.diff(kept.coef.indptr))
-    sizes = np.bincount(columns, np.abs(kept.coef.data), len(used))
+    sizes = kept.magnitudes()
     counts = {"mined": tally(mined), "used": tally(used), "weight": tally(used, sizes)}
     n, slop = np.divmod(np.arange(len(counts["mined"])), 8)
     return pl.DataFrame({"n": n, "slop": slop, **counts}).filter(pl.col("mined") > 0)

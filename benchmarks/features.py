@@ -54,10 +54,15 @@ def mine_and_match(data):
 
 
 def main():
-    options = arguments(__doc__, alone={"action": "store_true", "help": "skip the peers"})
+    options = arguments(
+        __doc__,
+        cases={"nargs": "+", "choices": CASES, "default": list(CASES)},
+        alone={"action": "store_true", "help": "skip the peers"},
+    )
     isolated(extract, options.data, partial(ours, 2, 0))  # compiles
     header("n, slop", "Columns", "Ours", "Peer", "Peer's columns", "Peer's time", "Ratio")
-    for name, case in CASES.items():
+    for name in options.cases:
+        case = CASES[name]
         runs = sorted(isolated(extract, options.data, partial(ours, *case)) for _ in range(3))
         seconds, columns, gb = runs[1]
         cells = ["{}, {}".format(*case), f"{columns:,}", f"{seconds:.1f} s, {gb:.1f} GB"]

@@ -1,12 +1,13 @@
 """The weights of one block of features."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from es_features.arrays import Floats, Ints
-from es_features.compiled import data_pointer, kernel
+from es_features.compiled import data_pointer, kernel, prefetch
 from es_features.matrix import Rows
 from es_features.models.features.block import Block
 from es_features.skipgrams.score import match_weight
@@ -56,9 +57,20 @@ class Weights:
         """Each row's product with `coef`, and its squared length."""
         products = np.zeros((len(block.starts), self.coef.n_columns))
         squares = np.zeros(len(products))
-        scale = np.zeros(0, np.float32) if self.scale is None else self.scale
-        _sums(block, Block.of(self.coef), scale, products, squares)
+        if self.coef.n_columns == 1:
+            _dense_sums(block, self._pairs, products.reshape(-1), squares)
+        else:
+            scale = np.zeros(0, np.float32) if self.scale is None else self.scale
+            _sums(block, Block.of(self.coef), scale, products, squares)
         return products, squares
+
+    @cached_property
+    def _pairs(self) -> Floats:
+        """With one output, each feature's weight beside its scale: one load in place of four."""
+        pairs = np.zeros((len(self), 2), np.float32)
+        pairs[np.diff(self.coef.indptr) > 0, 0] = self.coef.data
+        pairs[:, 1] = 0 if self.scale is None else self.scale
+        return pairs
 
     def decide(self, block: Block) -> Floats:
         products, squares = self.sums(block)
@@ -96,6 +108,23 @@ def _known_mass(block: Block, scale: Floats, sums: Floats) -> None:
             if block.indices[i] >= len(scale):
                 break
             sums[row] += block.data[i] ** 2 * (scale[block.indices[i]] > 0)
+
+
+@kernel
+def _dense_sums(block: Block, pairs: Floats, products: Floats, squares: Floats) -> None:
+    """`_sums` for one output, whose weights and scales are the columns of `pairs`."""
+    data, indices, table = (
+        data_pointer(block.data),
+        data_pointer(block.indices),
+        data_pointer(pairs),
+    )
+    for row in range(len(squares)):
+        product, square, stop = 0.0, 0.0, block.stops[row]
+        for i in range(block.starts[row], stop):
+            prefetch(table, 2 * indices[min(i + 32, stop - 1)])
+            product += data[i] * table[2 * indices[i]]
+            square += (data[i] * table[2 * indices[i] + 1]) ** 2
+        products[row], squares[row] = product, square
 
 
 @kernel

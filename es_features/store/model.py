@@ -122,7 +122,7 @@ def _read_weights(
     indptr = np.append(0, folder.array(f"{prefix}sizes", np.uint16).cumsum(dtype=np.int64))
     outputs = folder.array(f"{prefix}outputs", np.uint16).astype(np.int32)
     coef = Rows(values, outputs, indptr, shape[1])
-    if len(coef) != shape[0] or not coef.is_sound():
+    if len(coef) != shape[0] or not coef.is_sound() or np.diff(indptr).max(initial=0) > shape[1]:
         raise folder.damaged(f"{prefix}outputs.uint16")
     return Weights(coef, scale)
 

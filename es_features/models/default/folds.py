@@ -18,7 +18,7 @@ class Fold(NamedTuple):
     scored: Ints  # those of them whose text it does not see elsewhere
 
 
-def make_folds(unigrams: Block, targets: Targets, *, warn: bool = True) -> list[Fold]:
+def make_folds(unigrams: Block, targets: Targets) -> list[Fold]:
     """Up to five stratified folds. A group, or else the copies of a text, share one."""
     rows = targets.rows
     _hash_rows(unigrams, rows, hashes := np.empty(len(rows), np.int64))
@@ -27,10 +27,8 @@ def make_folds(unigrams: Block, targets: Targets, *, warn: bool = True) -> list[
     # Linking groups by their shared texts would let one "thanks" chain them all together.
     fold = _deal(strata, np.where(groups >= 0, len(rows) + groups, texts))
     if (groups >= 0).any() and (fold < 0).all():
-        if warn:
-            warnings.warn(
-                "There are too few groups to hold one out: validating by rows.", stacklevel=2
-            )
+        message = "There are too few groups to hold one out: validating by rows."
+        warnings.warn(message, stacklevel=2)
         fold = _deal(strata, texts)
 
     def scored(held: Flags) -> Flags:

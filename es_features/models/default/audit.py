@@ -28,6 +28,7 @@ def rank_labels(features: FeatureBlocks, targets: Targets, chosen: dict[str, Any
     """By out-of-fold predictions, with the recipe that training has `chosen`, if any."""
     recipe = candidates(targets.task)[0]
     recipe = recipe._replace(**{name: chosen[name] for name in Recipe._fields if name in chosen})
+    recipe = recipe._replace(C=min(recipe.C, 1))  # a higher one would learn the wrong labels too
     if not (held := [fold.held for fold in make_folds(features.unigrams, targets)]):
         raise UserError("There are too few labeled documents to hold any out.")
     # A class of one row is in no fold. It may well be a slip, so it is judged too.
@@ -36,6 +37,8 @@ def rank_labels(features: FeatureBlocks, targets: Targets, chosen: dict[str, Any
     trainers = make_trainers(features, list(map(targets.without, held)), DEFAULT_BUDGET, subwords)
     held_out = HeldOut(targets, [Fold(rows, rows) for rows in held])
     raw = held_out.decide(trainers, [recipe])[0]
-    order = np.argsort(-held_out.losses(raw), kind="stable")
+    order = np.argsort(
+        -targets.task.suspicion(raw, held_out.values, held_out.weights), kind="stable"
+    )
     calibration = held_out.calibrate(raw)
     return Ranking(held_out.rows[order], calibration.apply(raw)[order], calibration.task)

@@ -115,6 +115,26 @@ class Classes(Task):
         scores = np.asfortranarray(self._scores(raw))
         return log_losses(fit_slope(scores, values, weights)[0] * scores, values)
 
+    def suspicion(self, raw: Floats, values: Ints, weights: Floats) -> Floats:
+        """An SVM puts all losing classes near -1, be they close or far. So this also asks how often
+        rows like this one get its label: a mix-up that is common is more likely the model's own."""
+        scores, size = self._scores(raw).astype(float), len(self.classes)
+        p = softmax(fit_slope(scores, values, weights)[0] * scores) + 1e-300
+        guesses, expected, counted = (
+            p.argmax(axis=1),
+            np.zeros((size, size)),
+            np.zeros((size, size)),
+        )
+        np.add.at(expected, values, p)  # by label, then by likely class
+        of_like_rows = (p * (expected / expected.sum(axis=0))[values]).sum(axis=1)
+        np.add.at(counted, (guesses, values), 1)
+        counted += counted.T
+        # Less the row itself, and with a little for pairs that no other row has.
+        of_the_pair = (counted[guesses, values] - 0.7) / counted.sum(axis=1)[guesses]
+        own = p[np.arange(len(p)), values]
+        suspicion: Floats = -np.log(own) - 3 * np.log(of_like_rows + 1e-300) - np.log(of_the_pair)
+        return suspicion
+
     def pseudo_labels(self, raw: Floats, known: Ints) -> tuple[Ints, Flags]:
         scores = self._scores(raw)
         odds = softmax(scores * (4 / scores.std(axis=0).mean().clip(1e-3))) + 1e-12

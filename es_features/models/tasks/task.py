@@ -142,6 +142,10 @@ class Task(ABC):
         """A class or tag with a smaller share of the rows costs more to miss."""
         return 0.0
 
+    def suspicion(self, raw: Floats, values: Any, weights: Floats) -> Floats:
+        """For each held-out row, a number that is highest where its label is most likely wrong."""
+        return self.losses(raw, values, weights)
+
     def class_weights(self, values: Any, weights: Floats, wanted: Any) -> Floats:
         raise UserError(f"class_weight applies to classes, and this task is {self.name}.")
 

@@ -49,6 +49,14 @@ def test_tags_come_as_lists_or_as_a_matrix(tmp_path):
     assert cross_val_score(matrix, texts, truth, cv=2, scoring="f1_micro").min() > 0.8
 
 
+def test_a_handful_of_tagged_documents():
+    texts = ["charged twice", "cannot sign in", "app closes", "charged and locked out"]
+    texts += ["closes when I pay", "wrong invoice", "password is refused", "freezes at start"]
+    tags = [["billing"], ["login"], ["crash"], ["billing", "login"]]
+    tags += [["billing", "crash"], ["billing"], ["login"], ["crash"]]
+    assert SkipGramClassifier().fit(texts, tags).predict(texts) == tags
+
+
 def test_numbers_stay_within_the_range_seen(tmp_path):
     (texts, stars), (new, wanted) = rated(1000, seed=0), rated(500, seed=1)
     model = SkipGramRegressor().fit(texts, 1e6 * stars)

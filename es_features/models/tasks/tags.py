@@ -13,6 +13,7 @@ from es_features.models.tasks import metrics
 from es_features.models.tasks.task import Calibration, Contrast, Task, Verdicts, checked, distinct
 
 _TYPICAL = np.array([3.0, 0.0])  # the slope and offset that a handful of documents falls back on
+_ENOUGH_ROWS = 200  # held out, to set thresholds by
 _LEAST_SLOPE = 0.1  # a negative one would turn a tag's model upside down
 
 
@@ -85,7 +86,9 @@ class Tags(Task):
             logits, every = slope * raw + offset, np.repeat(weights, self.n_outputs)
             pooled = _best_f1(logits.reshape(-1, 1), values.reshape(-1, 1), every)
             own = np.where(values.any(axis=0), _best_f1(logits, values, weights), pooled)
-            thresholds = (own + pooled) / 4
+            # A handful of rows shows no skill, and without skill F1 is best for giving every tag.
+            trust = min(1, len(raw) / _ENOUGH_ROWS)
+            thresholds += trust * ((own + pooled) / 4 - thresholds)
         return Calibration(replace(self, thresholds=thresholds.tolist()), slope, offset)
 
     def losses(self, raw: Floats, values: Flags, weights: Floats) -> Floats:

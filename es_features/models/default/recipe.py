@@ -14,8 +14,12 @@ class Recipe(NamedTuple):
     C: float
 
 
-def candidates(task: Task) -> list[Recipe]:
-    """Eight models cost little more than one, so the fewer the outputs, the more recipes."""
+def candidates(task: Task, selective: bool = False) -> list[Recipe]:
+    """Eight models cost little more than one, so the fewer the outputs, the more recipes.
+
+    A `selective` budget keeps a small share of the columns. Picked by their evidence, those would
+    overfit at a high C.
+    """
     C = 4.0 if task.n_outputs > FEW_OUTPUTS else 0.7
     if task.n_outputs > LANES:
         return [Recipe(0.45, 0.7, C), Recipe(0, 0.7, C)]
@@ -27,7 +31,7 @@ def candidates(task: Task) -> list[Recipe]:
         Recipe(0.15, 0.8, C / 3),  # noisy labels
         Recipe(0.7, 0.8, C),
         Recipe(0, 1, C * 2),
-        Recipe(0, 0.9, C / 3),
+        Recipe(0, 0.9, C / 3) if selective else Recipe(0.1, 1, C * 5),  # the second: clean labels
     ]
     count = max(3, min(LANES, 2 * LANES // task.n_outputs))
     # Those without subwords come together, as eight such lanes skip that block.

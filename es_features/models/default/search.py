@@ -51,7 +51,8 @@ def _choose(features: FeatureBlocks, targets: Targets, held_out: HeldOut, budget
     # The scales of all rows come with the folds', or a core would idle.
     whole, *pairs = zip(every, scale_all(features, every, subwords=True), strict=True)
     trainers = run_all(lambda pair: Trainer.of(features, *pair, budget, subwords=True), pairs)
-    loss, recipe, raw = held_out.best(trainers, candidates(targets.task))
+    recipes = candidates(targets.task, selective=features.skipgrams.n_columns > 5 * budget)
+    loss, recipe, raw = held_out.best(trainers, recipes)
     # Many classes start with a high C, which suits clean labels. Noisy ones gain from a lower.
     # With few rows a class, though, a high loss is no sign of noise.
     judged = FEW_OUTPUTS < targets.task.n_outputs < len(targets.rows) / 25

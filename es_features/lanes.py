@@ -13,6 +13,7 @@ from numba.extending import intrinsic, models, register_model
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_FOUR = ir.VectorType(ir.IntType(64), 4)
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
@@ -24,12 +25,24 @@ register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind
 _lanes = _Lanes()
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
-    array = context.make_array(array_type)(context, builder, array)
-    if context.enable_boundscheck:
-        last = builder.add(index, index.type(LANES - 1))
-        cgutils.do_boundscheck(context, builder, last, array.nitems)
-    return builder.bitcast(builder.gep(array.data, [index]), _VECTOR.as_pointer())
+def _address(
+    context: Any, builder: Any, array_type: Any, array: Any, index: Any, vector: Any = _VECTOR
+) -> Any:
+    """Of eight items of an array or a `data_pointer`."""
+    if isinstance(array_type, types.Array):
+        array = context.make_array(array_type)(context, builder, array)
+        if context.enable_boundscheck:
+            last = builder.add(index, index.type(LANES - 1))
+            cgutils.do_boundscheck(context, builder, last, array.nitems)
+        array = array.data
+    return builder.bitcast(builder.gep(array, [index]), vector.as_pointer())
+
+
+def _spread(builder: Any, value: Any, vector: Any = _VECTOR) -> Any:
+    if value.type == vector:
+        return value
+    first = builder.insert_element(vector(None), value, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, vector.count)(None))
 
 
 def _load(_: Any, array: Any, index: Any) -> Any:
@@ -48,19 +61,32 @@ def _store(_: Any, array: Any, index: Any, values: Any) -> Any:
 
 def _multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def spread(value: Any) -> Any:
-            if value.type == _VECTOR:
-                return value
-            first = builder.insert_element(_VECTOR(None), value, cgutils.int32_t(0))
-            return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))
-
-        a, b, c = map(spread, args)
+        a, b, c = (_spread(builder, value) for value in args)
         flags = ["contract", "nsz"]
         return builder.fadd(builder.fmul(a, b, flags=flags), c, flags=flags)
 
     return _lanes(*(kind if kind == _lanes else types.float32 for kind in (a, b, c))), emit
 
 
+def _value_in_bucket(_: Any, table: Any, bucket: Any, key: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, table, *args[:2], _FOUR)
+        keys, values = (
+            builder.load(builder.gep(address, [cgutils.int32_t(half)]), align=8, typ=_FOUR)
+            for half in (0, 1)
+        )
+        is_equal = builder.icmp_signed("==", keys, _spread(builder, args[2], _FOUR))
+        shape = ir.FunctionType(_FOUR.element, [_FOUR])
+        any_of = cgutils.get_or_insert_function(
+            builder.module, shape, "llvm.vector.reduce.or.v4i64"
+        )
+        return builder.call(any_of, [builder.select(is_equal, values, _FOUR(None))])
+
+    return types.int64(table, types.intp, types.int64), emit
+
+
+#: Of the eight int64 at `table[bucket]`, four keys and their values: the value of `key`, or 0.
+value_in_bucket: Callable[[Any, Any, Any], int] = intrinsic(_value_in_bucket)
 #: `array.flat[index : index + LANES]` of a contiguous float32 array.
 load: Callable[[Any, Any], Any] = intrinsic(_load)
 #: `array.flat[index : index + LANES] = values`.

@@ -6,17 +6,18 @@ each range of first lemmas is mined alone, which spreads the work and bounds its
 """
 
 import math
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from es_features.analysis.tokens import Tokens
-from es_features.arrays import Ints
+from es_features.arrays import Ints, runs, spilled
 from es_features.compiled import data_pointer, jitable, kernel, prefetch
 from es_features.errors import UserError
 from es_features.progress import progress
-from es_features.resources import require_memory
-from es_features.skipgrams.settings import SHORT_N, SHRINK, MinDf
+from es_features.resources import memory_budget, require_memory
+from es_features.skipgrams.settings import MAX_SLOP, SHORT_N, SHRINK, MinDf
 from es_features.skipgrams.vocabulary import MAX_SIZE, Vocabulary
 from es_features.threads import in_threads, thread_count
 
@@ -65,36 +66,32 @@ def mine(
     n_parts = 1 + max(reached[-1] // _PART_TOKENS, min(4 * thread_count(), reached[-1] // 50_000))
     cuts = np.unique(np.searchsorted(reached, np.linspace(0, reached[-1], n_parts + 1))).tolist()
 
+    packed, slops = _packed(tokens, rank), tuple(range(max_slop + 1))
+
     def mine_part(part: int) -> list[_Level]:
         low, high = cuts[part : part + 2]
         occurrences = np.empty(reached[high] - reached[low] + 1, np.int64)
-        _find(tokens.ids, tokens.offsets, (rank >= low) & (rank < high), occurrences)
-        runs = np.array([[0, len(occurrences) - 1]])
+        _find(packed, tokens.offsets, low, high, occurrences)
+        runs, numbers = np.array([[0, len(occurrences) - 1]]), np.zeros(1, np.int64)
         levels, tallies = [], np.zeros(len(order) * _FIELDS, np.int32)
         for n in range(1, max_n + 1):
-            slop = max_slop if n > 1 else 0
             needed = max(least, 2) if min_df == "auto" and n > SHORT_N else least
-            steps = (runs[:, 1] - runs[:, 0]) * (slop + 1)
+            steps = (runs[:, 1] - runs[:, 0]) * len(slops)
             most = int(steps.sum())
             require_memory(thread_count() * most * 16, f"Mining grams of {n} lemmas", SHRINK)
-            grams = np.empty((most // needed + 1, 5 + slop), np.int64)
+            grams = np.empty((most // needed + 1, 5 + max_slop), np.int64)
             extended = np.empty(most + 1 if n < max_n else 0, np.int64)
             work = np.empty((4, max(steps.max(initial=0), len(order)) + 1), np.int64)
-            found = _extend(
-                tokens.ids,
-                tokens.offsets,
-                rank,
-                occurrences,
-                runs,
-                needed,
-                grams,
-                extended,
-                work,
-                tallies,
-            )
-            grams = grams[np.argsort(grams[:found, 0] << 32 | grams[:found, 1])]
+            given = packed, occurrences, runs, slops, n == 1, needed
+            grams = grams[: _extend(*given, grams, extended, work, tallies)]
             occurrences, runs = extended, np.ascontiguousarray(grams[:, 2:4])
-            levels.append(_level(grams, needed, drop_redundant))
+            # The next level reads the runs as they lie in memory, and not in the grams' order.
+            grams[:, 0] = numbers[grams[:, 0]]
+            ordered = np.argsort(grams[:, 0] << 32 | grams[:, 1])
+            numbers = np.empty_like(ordered)
+            numbers[ordered] = np.arange(len(ordered))
+            grams = grams.take(ordered, axis=0)
+            levels.append(_level(grams if n > 1 else grams[:, :5], needed, drop_redundant))
         return levels
 
     parts, size = [], 0
@@ -152,13 +149,43 @@ def _join(parts: list[list[_Level]], lemmas: list[str], n_documents: int) -> Voc
     )
 
 
+def _packed(tokens: Tokens, rank: Ints) -> Ints:
+    """Each token as `rank << 3 | reach`, so that a step reads one number. Rare lemmas are -8."""
+
+    def pack(run: tuple[int, int]) -> Ints:
+        part = tokens.rows(*run)
+        _pack(part.ids, part.offsets, rank, packed := np.empty(len(part.ids), np.int32))
+        return packed
+
+    parts = in_threads(pack, runs(tokens.offsets, _PART_TOKENS // 4))
+    padded = chain(parts, [np.zeros(MAX_SLOP + 1, np.int32)])
+    is_large = tokens.ids.nbytes > memory_budget() // 64
+    packed: Ints = spilled(padded, np.int32) if is_large else np.concatenate([*padded])
+    packed.flags.writeable = False  # as a spilled array is, so that kernels compile once
+    return packed
+
+
 @jitable
-def is_earliest(ids: Ints, start: int, position: int) -> bool:
-    """A lemma extends a match only from its earliest place after the lemma before."""
-    earliest = True
-    for before in range(start, position):
-        earliest &= ids[before] != ids[position]
-    return earliest
+def reach(ids: Ints, at: int) -> int:
+    """A match can step to a document's token `at` by skipping fewer tokens than this.
+
+    It stays within the document, and takes a lemma at its earliest place after the one before.
+    """
+    found = min(at, MAX_SLOP + 1)
+    for back in range(MAX_SLOP, 0, -1):
+        found = back if (back <= at) & (ids[max(at - back, 0)] == ids[at]) else found
+    return found
+
+
+@kernel
+def _pack(ids: Ints, offsets: Ints, rank: Ints, packed: Ints) -> None:
+    """Fill `packed` as `_packed` describes it."""
+    for document in range(len(offsets) - 1):
+        first = offsets[document]
+        lemmas = data_pointer(ids[first:])
+        for at in range(offsets[document + 1] - first):
+            number = rank[lemmas[at]]
+            packed[first + at] = number << 3 | reach(lemmas, at) * (number >= 0)
 
 
 @kernel
@@ -169,22 +196,22 @@ def _count(ids: Ints, counts: Ints) -> None:
 
 
 @kernel
-def _find(ids: Ints, offsets: Ints, wanted: Ints, occurrences: Ints) -> None:
-    """Record the packed (document, position) of each wanted token in `occurrences`."""
-    found = 0
+def _find(packed: Ints, offsets: Ints, low: int, high: int, occurrences: Ints) -> None:
+    """Record in `occurrences` the (document, position) of each token whose rank is in a range."""
+    packed, out, found = data_pointer(packed), data_pointer(occurrences), 0
     for document in range(len(offsets) - 1):
         for position in range(offsets[document], offsets[document + 1]):
-            occurrences[found] = document << _DOCUMENT | position << _POSITION
-            found += wanted[ids[position]]
+            out[found] = document << _DOCUMENT | position << _POSITION
+            found += (low <= packed[position] >> 3) & (packed[position] >> 3 < high)
 
 
 @kernel
 def _extend(
-    ids: Ints,
-    offsets: Ints,
-    rank: Ints,
+    packed: Ints,
     occurrences: Ints,
     runs: Ints,
+    slops: tuple[int, ...],
+    from_root: bool,
     min_df: int,
     grams: Ints,
     extended: Ints,
@@ -195,38 +222,28 @@ def _extend(
 
     Fills a row of `grams` for each frequent result: parent, lemma, its run in `extended`, and
     its documents by tightest gap. Returns their number. The last level has no `extended`.
+    `slops` is a tuple since its length is then compiled in, which unrolls the loops over it.
     """
-    max_slop, end = grams.shape[1] - 5, len(occurrences) - 1
-    ids, offsets, rank, occurrences = (
-        data_pointer(ids),
-        data_pointer(offsets),
-        data_pointer(rank),
-        data_pointer(occurrences),
-    )
-    lemmas, steps, seen, place = (
-        data_pointer(work[0]),
-        data_pointer(work[1]),
-        data_pointer(work[2]),
-        data_pointer(work[3]),
-    )
+    end = len(occurrences) - 1
+    packed, occurrences = data_pointer(packed), data_pointer(occurrences)
+    lemmas, steps = data_pointer(work[0]), data_pointer(work[1])
+    seen, place = data_pointer(work[2]), data_pointer(work[3])
     tally, out = data_pointer(tallies), data_pointer(extended)
     found = filled = 0
     for parent in range(len(runs)):
         n_steps = n_seen = 0
         for i in range(runs[parent, 0], runs[parent, 1]):
-            prefetch(ids, occurrences[min(i + 16, end)] >> _POSITION & _MAX_TOKENS)
-            document = occurrences[i] >> _DOCUMENT
-            start = occurrences[i] >> _POSITION & _MAX_TOKENS
-            gap = occurrences[i] & 7
-            for position in range(start, min(start + 1 + max_slop - gap, offsets[document + 1])):
-                lemmas[n_steps] = rank[ids[position]] if is_earliest(ids, start, position) else -1
-                steps[n_steps] = document << _DOCUMENT | (position + 1) << _POSITION | gap
-                n_steps, gap = n_steps + 1, gap + 1
-        size, n_steps = n_steps, 0
-        for i in range(size):  # apart from the loop above, whose loads would wait on these stores
-            lemma = lemmas[i]
-            lemmas[n_steps], steps[n_steps] = lemma, steps[i]
-            n_steps += lemma >= 0
+            ahead = occurrences[min(i + 24, end)] >> _POSITION & _MAX_TOKENS
+            prefetch(packed, ahead)
+            prefetch(packed, ahead + len(slops) - 1)
+            occurrence = occurrences[i]
+            start, gap = occurrence >> _POSITION & _MAX_TOKENS, occurrence & 7
+            for skipped in range(len(slops)):
+                token = packed[start + skipped]
+                lemmas[n_steps] = token >> 3
+                steps[n_steps] = occurrence + ((skipped + 1) << _POSITION) + skipped
+                fits = (skipped < token & 7) & (gap + skipped < len(slops))
+                n_steps += skipped == 0 if from_root else fits
         for i in range(n_steps):
             at, document, gap = lemmas[i] * _FIELDS, (steps[i] >> _DOCUMENT) + 1, steps[i] & 7
             seen[n_seen] = lemmas[i]
@@ -240,7 +257,7 @@ def _extend(
         before = found
         for i in range(n_seen):
             lemma, at, df = seen[i], seen[i] * _FIELDS, 0
-            for field in range(_GAPS, _FIELDS):
+            for field in range(_GAPS, _GAPS + len(slops)):
                 df += tally[at + field]
             place[lemma] = -1
             if df >= min_df:
@@ -248,7 +265,7 @@ def _extend(
                 filled += tally[at + _COUNT]
                 grams[found, 0], grams[found, 1] = parent, lemma
                 grams[found, 2], grams[found, 3] = place[lemma], filled
-                for gap in range(max_slop + 1):
+                for gap in range(len(slops)):
                     grams[found, 4 + gap] = tally[at + _GAPS + gap]
                 found += 1
             for field in range(_FIELDS):

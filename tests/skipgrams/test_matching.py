@@ -2,7 +2,6 @@ import math
 import random
 from collections import Counter, defaultdict
 
-import numba
 import numpy as np
 import pytest
 
@@ -32,7 +31,8 @@ def reference(words, max_n, max_slop):
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("seed", range(25))
 def test_agrees_with_the_definition(seed, threads, monkeypatch):
-    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+    monkeypatch.setattr(mining, "thread_count", lambda: threads)
+    monkeypatch.setattr(mining, "memory_budget", lambda: 10**9 * (threads - 1))  # 0 spills
     monkeypatch.setattr(mining, "_PART_TOKENS", 40)
     monkeypatch.setattr(scan, "_BLOCK_TOKENS", 50)
     rng = random.Random(seed)

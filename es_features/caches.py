@@ -1,9 +1,20 @@
-"""Where compiled code and unpacked dictionaries go when their usual place cannot be written."""
+"""Where compiled code and unpacked dictionaries are kept."""
 
 import os
 import stat
+from contextlib import suppress
 from pathlib import Path
 from tempfile import gettempdir
+
+
+def cache_folder() -> Path | None:
+    """Ours in the user's cache, or the spare one if that cannot be written."""
+    from platformdirs import user_cache_path
+
+    with suppress(OSError):
+        if os.access(folder := user_cache_path("es-features", ensure_exists=True), os.W_OK):
+            return folder
+    return spare_cache()
 
 
 def spare_cache() -> Path | None:

@@ -165,14 +165,16 @@ def _home(code: int, slots: int) -> int:
 @kernel
 def expand(ids: Ints, offsets: Ints, bounds: Ints, parts: Ints) -> Ints:
     """Replace each id `i` by `parts[bounds[i]:bounds[i + 1]]`, and move the `offsets` to match."""
-    size = 0
-    for i in range(len(ids)):
+    n_ids, size, start = len(ids), 0, 0
+    ids, bounds, parts = data_pointer(ids), data_pointer(bounds), data_pointer(parts)
+    for i in range(n_ids):
         size += bounds[ids[i] + 1] - bounds[ids[i]]
-    expanded, size, start = np.empty(size, np.int32), 0, 0
+    expanded = np.empty(size, np.int32)
+    out, size = data_pointer(expanded), 0
     for text in range(1, len(offsets)):
         for i in range(start, offsets[text]):
-            for part in range(bounds[ids[i]], bounds[ids[i] + 1]):
-                expanded[size] = parts[part]
-                size += 1
+            part, stop = bounds[ids[i]], bounds[ids[i] + 1]
+            while part < stop:  # not `range`, which is set up for long runs
+                out[size], size, part = parts[part], size + 1, part + 1
         start, offsets[text] = offsets[text], size
     return expanded

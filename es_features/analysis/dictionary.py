@@ -1,16 +1,16 @@
 """The `lookup` analyzer's lemmatizer: simplemma's dictionaries."""
 
-import os
+from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import xxhash
 
 from es_features.analysis import english
 from es_features.analysis.words import Rules
-from es_features.caches import spare_cache
+from es_features.caches import cache_folder
 from es_features.errors import UserError
 
 _NO_DICTIONARY = ("zh", "ja", "ko", "th", "vi", "none")
@@ -30,13 +30,15 @@ def lemmas(words: list[str], rules: Rules) -> dict[str, str]:
     """The lemmas of those words that the dictionary knows."""
     if not _is_used(rules):
         return {}
-    language, (strategy, factory) = rules.language, _simplemma()
+    language = rules.language
     if rules.version > 1 and language == "en":
-        return english.lemmas(words, factory.get_dictionary(language).get)
+        table = _english()
+        return {word: table[word] for word in filter(table.__contains__, words)}
     if rules.keeps_case:  # "WAREN" says no more than "waren"
         asked = [word if word.istitle() else word.lower() for word in words]
     else:
         asked = words
+    strategy = _strategy(language)
     return {
         word: lemma
         for word, form in zip(words, asked, strict=True)
@@ -80,22 +82,33 @@ def _release() -> str:
 
 
 @cache
-def _simplemma() -> tuple[Any, Any]:
-    from platformdirs import user_cache_path
-    from simplemma.strategies import (
-        DefaultDictionaryFactory,
-        DictionaryLookupStrategy,
-        TrieDictionaryFactory,
-    )
+def _english() -> dict[str, str]:
+    """Every inflected form's lemma. Kept on disk, it loads sooner than simplemma does."""
+    import orjson
+
+    rules = xxhash.xxh3_64_hexdigest(Path(english.__file__).read_bytes())
+    folder = cache_folder()
+    file = folder and folder / f"english-{_digest('en')}-{rules}.json"
+    with suppress(OSError, ValueError):
+        if file:
+            return cast(dict[str, str], orjson.loads(file.read_bytes()))
+    from simplemma.strategies import DefaultDictionaryFactory
+
+    table = english.lemmas(dict(DefaultDictionaryFactory().get_dictionary("en")))
+    with suppress(OSError):
+        if file:
+            file.write_bytes(orjson.dumps(table))  # if cut short, it is no JSON and is made again
+    return table
+
+
+@cache
+def _strategy(language: str) -> Any:
+    from simplemma import strategies
 
     # A trie is built once and kept on disk. With no place for it, unpacking is the quicker way.
-    home = user_cache_path("simplemma")
-    factory: Any
-    nearest = next(filter(os.path.exists, [home, *home.parents]), home)
-    if os.access(nearest, os.W_OK) and nearest.is_dir():
-        factory = TrieDictionaryFactory()
-    elif spare := spare_cache():
-        factory = TrieDictionaryFactory(disk_cache_dir=str(spare / _digest(*_files())))
+    if folder := cache_folder():
+        tries = folder / f"simplemma-{_digest(language)}"
+        factory: Any = strategies.TrieDictionaryFactory(disk_cache_dir=str(tries))
     else:
-        factory = DefaultDictionaryFactory()
-    return DictionaryLookupStrategy(factory), factory
+        factory = strategies.DefaultDictionaryFactory()
+    return strategies.DictionaryLookupStrategy(factory)

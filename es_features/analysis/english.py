@@ -8,8 +8,6 @@ irregular forms is listed here.
 import re
 from collections.abc import Callable
 
-from es_features.analysis.tokens import Span
-
 _CLITICS = {"n't": "not", "'re": "are", "'m": "am", "'ve": "have", "'ll": "will", "'d": "would"}
 _ALL_CLITICS = ("'s", *_CLITICS)
 _NEGATED = {"ca": "can", "wo": "will", "sha": "shall", "ai": "is"}
@@ -67,32 +65,36 @@ _IRREGULAR = {_participle(verb): verb for verb, *_ in _families(_VERBS) if len(v
 _IRREGULAR |= {form: lemma for lemma, *forms in _families(f"{_VERBS},{_OTHERS}") for form in forms}
 
 
-def split(span: Span, rules: int) -> list[Span]:
-    """Split off contractions, so that "don't" and "do not" are the same tokens."""
-    word, start, end = span
+def split(word: str, rules: int) -> list[tuple[str, int]]:
+    """Split off contractions, so that "don't" and "do not" are the same tokens.
+
+    Gives each part, and the number of the word's characters that come after it.
+    """
     if word == "n't" and rules > 1:  # in text that another tool has already split
-        return [Span("not", start, end)]
+        return [("not", 0)]
     tail, size, clitic = [], len(word), ""
     while word.endswith(_ALL_CLITICS, 1, size):
         clitic = "n't" if word[size - 1] == "t" else word[word.rindex("'", 0, size) : size]
-        tail.append(Span(_CLITICS.get(clitic, clitic), end - len(clitic), end))
-        size, end = size - len(clitic), end - len(clitic)
-    word = _NEGATED.get(word[:size], word[:size]) if clitic == "n't" else word[:size]
-    if word in BARE_NEGATIONS:
-        stem = "can" if word == "cannot" else word[:-2]
-        tail.append(Span("not", start + len(stem), end))
-        word, end = _NEGATED.get(stem, stem), start + len(stem)
-    return [Span(word, start, end), *tail[::-1]]
+        tail.append((_CLITICS.get(clitic, clitic), len(word) - size))
+        size -= len(clitic)
+    head, after = word[:size], len(word) - size
+    if clitic == "n't":
+        head = _NEGATED.get(head, head)
+    if head in BARE_NEGATIONS:
+        stem = "can" if head == "cannot" else head[:-2]
+        tail.append(("not", after))
+        head, after = _NEGATED.get(stem, stem), len(word) - len(stem)
+    return [(head, after), *tail[::-1]]
 
 
-def lemmas(words: list[str], look_up: Callable[[str], str | None]) -> dict[str, str]:
-    """The lemmas of the inflected ones among lower-case `words`."""
+def lemmas(dictionary: dict[str, str]) -> dict[str, str]:
+    """The lemma of each inflected word in lower case, from simplemma's `dictionary`."""
     regular = {
         word: lemma
-        for word in words
-        if word.endswith(_ENDINGS) and word.isascii() and (lemma := _regular(word, look_up))
+        for word in map(str.lower, dictionary)
+        if word.endswith(_ENDINGS) and word.isascii() and (lemma := _regular(word, dictionary.get))
     }
-    return regular | {word: _IRREGULAR[word] for word in _IRREGULAR.keys() & words}
+    return regular | _IRREGULAR
 
 
 def _regular(word: str, look_up: Callable[[str], str | None]) -> str | None:

@@ -23,7 +23,8 @@ _VALUE = r"""(?:\\?"[^"<]*+"++|'[^'<]*+'|[^\s<>]++)"""
 _ATTRIBUTES = rf"(?:\s*+(?:[\w:-]++\s*+=\s*+{_VALUE}|(?:{_any_of(_FLAGS)}|data-[\w-]++)\b))*+"
 _MARKUP = re.compile(
     rf"""<(?:
-        (style|script|STYLE|SCRIPT)\b{_ATTRIBUTES}\s*+>(?:(?!<\1).)*?</\1>  # with its content
+        br\ />                                       # the commonest by far, so it is tried first
+      | (style|script|STYLE|SCRIPT)\b{_ATTRIBUTES}\s*+>(?:(?!<\1).)*?</\1>  # with its content
       | /?(?:{_any_of(_ELEMENTS)}|[ovw]:\w++)\b{_ATTRIBUTES}\s*+/?>         # o:p is Word's
       | !--(?:(?!<!--).)*?-->
       | (?i:!doctype\s|!\[(?:end)?if|\?xml)[^<>]*+>

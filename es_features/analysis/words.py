@@ -97,7 +97,7 @@ class Rules:
         if self.language != "en":
             return {}
         return {
-            word: [part.lemma for part in english.split(Span(word, 0, len(word)), self.version)]
+            word: [part for part, _ in english.split(word, self.version)]
             for word in words
             if "'" in word or word in english.BARE_NEGATIONS
         }
@@ -107,8 +107,10 @@ class Rules:
         [cleaned] = self.clean([chunk.replace(END, " ")])
         spans = []
         for match in _TOKEN[self.version].finditer(cleaned):
-            word = Span(self.lower(match[0]), *match.span())
-            spans += english.split(word, self.version) if self.language == "en" else [word]
+            word, (start, end) = self.lower(match[0]), match.span()
+            parts = english.split(word, self.version) if self.language == "en" else [(word, 0)]
+            for part, after in parts:
+                spans.append(Span(part, start, start := max(start + 1, end - after)))
         if cleaned == chunk:
             return spans
         source = self.origins(chunk, cleaned)

@@ -87,3 +87,11 @@ def _nothing(pointer: Any, index: Any) -> None:
 
 #: Start loading `pointer[index]`. Our kernels wait on memory far more than they compute.
 prefetch: Callable[[Any, Any], None] = jitable(_nothing) if _CHECKED else intrinsic(_prefetch)
+
+
+def _bit_count(_: Any, value: Any) -> Any:
+    return numba.int64(numba.int64), lambda context, builder, _, args: builder.ctpop(*args)
+
+
+#: `int.bit_count`, which Numba lacks.
+bit_count: Callable[[Any], int] = intrinsic(_bit_count)

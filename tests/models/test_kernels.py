@@ -14,6 +14,7 @@ from sklearn.svm import LinearSVC
 from es_features.lanes import LANES
 from es_features.matrix import Rows
 from es_features.models.default import svm
+from es_features.models.default.selection import Selection
 from es_features.models.features.block import Block
 from es_features.models.features.subwords import Subwords
 
@@ -50,10 +51,13 @@ def test_each_lane_agrees_with_scikit_learn_on_a_scaled_copy(seed, hinge, monkey
     share, rows = np.linspace(0, 0.7, LANES, dtype=np.float32), np.arange(60)
     y = rng.choice([-1, 1], (60, LANES)) if hinge else rng.normal(size=(60, LANES))
     costs = rng.uniform(0.5, 2, (60, LANES)).astype(np.float32)
-    matrices = dense[0], dense[1], dense[1], identity(30, np.float32)
-    data = svm.Data(
-        *(Block.of(Rows.of(csr_matrix(matrix))) for matrix in matrices), np.zeros(80, "f")
-    )
+    # With seed 1, the models' columns are 30 of a wider matrix's.
+    wanted = rng.permutation(30 + 70 * seed) < 30
+    wide = rng.random((80, len(wanted)), np.float32)
+    wide[:, wanted] = dense[0]
+    matrices = wide, dense[1], dense[1], identity(30, np.float32)
+    first, *others = (Block.of(Rows.of(csr_matrix(matrix))) for matrix in matrices)
+    data = svm.Data(first, Selection.covering(wanted).index, *others, np.zeros(80, "f"))
     models = svm.Models(*tables, share, np.zeros(LANES, np.float32))
     svm.fit(models, data, rows, y.astype(np.float32), costs, hinge=hinge, shrinks=False)
     ours = svm.decide(models, data, np.arange(80))

@@ -18,6 +18,7 @@ import numpy as np
 from es_features.arrays import Floats, Ints
 from es_features.compiled import data_pointer, jitable, kernel, prefetch
 from es_features.lanes import LANES, load, multiply_add, store
+from es_features.models.default.selection import read_row
 from es_features.models.features.block import Block
 
 # The intercept's feature. At 1 it would be half of every row, and take twice the passes.
@@ -27,6 +28,7 @@ CONSTANT = 0.25
 TOL, MAX_PASSES = 0.12, 50
 #: A table has one cache line for each column: the lanes' weights, then their squared scales.
 WIDTH = 2 * LANES
+_ALL = np.zeros(0, np.int64)
 _EASY = 0.05  # dual variable: a row below it, in every lane, is nearly beyond its margins
 
 
@@ -47,6 +49,7 @@ class Models(NamedTuple):
 
 class Data(NamedTuple):
     skipgrams: Block
+    selected: Ints  # the index of the `Selection` of its columns that the models have
     subwords: Block
     unigrams: Block
     spelling: Block
@@ -58,11 +61,11 @@ def fit(
 ) -> None:
     """Fit `models`, whose weights are zero, to these `rows`. `y` and `costs` are (rows, lanes)."""
     factors = _factors(_subword_sums(models, data, rows), models.subword_share)
-    dual, gaps = np.zeros_like(y), np.zeros(len(rows))
+    dual, gaps, room = np.zeros_like(y), np.zeros(len(rows)), _room(data.skipgrams)
     shuffle = np.random.default_rng(0).shuffle
     for order in _shrinking(y, dual) if shrinks else repeat(np.arange(len(rows)), MAX_PASSES):
         shuffle(order)
-        _sweep(models, data, rows, order, y, costs, hinge, factors, dual, gaps)
+        _sweep(models, data, rows, order, y, costs, hinge, factors, dual, gaps, room)
         # At the minimum, this half sum is the objective.
         if not shrinks and gaps.sum() <= TOL * np.vdot(costs * y, dual) / 2:
             break
@@ -79,7 +82,7 @@ def _shrinking(y: Floats, dual: Floats) -> Iterator[Ints]:
 
 def decide(models: Models, data: Data, rows: Ints) -> Floats:
     """Decision values, of shape (rows, lanes)."""
-    skipgrams = _sums(data.skipgrams, rows, models.skipgrams)
+    skipgrams = _sums(data.skipgrams, rows, models.skipgrams, data.selected)
     skipgrams[:, LANES:] += data.unknown[rows, None]
     subwords, share = _subword_sums(models, data, rows), models.subword_share
     values: Floats = skipgrams[:, :LANES] * _factors(skipgrams, 1 - share) + models.intercept
@@ -101,40 +104,62 @@ def _factors(sums: Floats, share: Floats) -> Floats:
     return factors
 
 
-def _sums(block: Block, rows: Ints, table: Floats) -> Floats:
-    _sum_rows(block, rows, table, sums := empty_table(len(rows)))
+def _sums(block: Block, rows: Ints, table: Floats, selected: Ints = _ALL) -> Floats:
+    _sum_rows(block, selected, *_room(block), rows, table, sums := empty_table(len(rows)))
     return sums
 
 
+def _room(block: Block) -> tuple[Floats, Ints]:
+    size = int(block.sizes.max(initial=0)) + 1
+    return np.empty(size, np.float32), np.empty(size, np.uint32)
+
+
 @jitable
-def _sum_row(block: Any, row: int, table: Floats, sums: Floats, at: int) -> None:
+def _sum_row(row: Any, table: Floats, sums: Floats, at: int) -> None:
     """Put the lanes' dot products with a row, and then its squared lengths, in `sums[at]`."""
-    data, indices, stop = data_pointer(block.data), data_pointer(block.indices), block.stops[row]
-    cells = data_pointer(table)
+    (data, indices, size), cells = row, data_pointer(table)
     product = square = multiply_add(0.0, 0.0, 0.0)
-    for i in range(block.starts[row], stop):
-        prefetch(cells, WIDTH * np.int64(indices[min(i + 32, stop - 1)]))
+    for i in range(size):
+        prefetch(cells, WIDTH * np.int64(indices[min(i + 32, size - 1)]))
         value, column = data[i], WIDTH * np.int64(indices[i])
-        product = multiply_add(value, load(table, column), product)
-        square = multiply_add(value * value, load(table, column + LANES), square)
+        product = multiply_add(value, load(cells, column), product)
+        square = multiply_add(value * value, load(cells, column + LANES), square)
     store(sums, WIDTH * at, product)
     store(sums, WIDTH * at + LANES, square)
 
 
 @jitable
-def _add_row(block: Any, row: int, table: Floats, steps: Any) -> None:
+def _add_row(row: Any, table: Floats, steps: Any) -> None:
     """Add the row, times its squared scales and the lanes' `steps`, to the weights."""
-    data, indices = data_pointer(block.data), data_pointer(block.indices)
-    for i in range(block.starts[row], block.stops[row]):
+    (data, indices, size), cells = row, data_pointer(table)
+    for i in range(size):
         column, step = WIDTH * np.int64(indices[i]), multiply_add(data[i], steps, 0.0)
-        store(table, column, multiply_add(step, load(table, column + LANES), load(table, column)))
+        store(cells, column, multiply_add(step, load(cells, column + LANES), load(cells, column)))
+
+
+@jitable
+def _prefetch_row(block: Any, later: int, soon: int) -> None:
+    """Start loading where the row `later` lies, and the first values of the row `soon`."""
+    prefetch(data_pointer(block.starts), later)
+    prefetch(data_pointer(block.stops), later)
+    for i in range(block.starts[soon], min(block.stops[soon], block.starts[soon] + 64), 16):
+        prefetch(data_pointer(block.data), i)
+        prefetch(data_pointer(block.indices), i)
 
 
 @kernel
-def _sum_rows(block: Block, rows: Ints, table: Floats, sums: Floats) -> None:
+def _sum_rows(
+    block: Block,
+    selected: Ints,
+    data: Floats,
+    indices: Ints,
+    rows: Ints,
+    table: Floats,
+    sums: Floats,
+) -> None:
     """`_sum_row` for each of `rows`. The result is itself a table, with a column for each row."""
     for i in range(len(rows)):
-        _sum_row(block, rows[i], table, sums, i)
+        _sum_row(read_row(block, rows[i], selected, data, indices), table, sums, i)
 
 
 @kernel
@@ -149,6 +174,7 @@ def _sweep(
     subword_factors: Floats,
     dual: Floats,
     gaps: Floats,
+    room: tuple[Floats, Ints],
 ) -> None:
     """Improve each row's dual variables once, and note in `gaps` its duality gap before that.
 
@@ -156,11 +182,21 @@ def _sweep(
     """
     sums, steps = np.empty((2, WIDTH), np.float32), np.empty((2, LANES), np.float32)
     zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
-    constant = np.float32(CONSTANT**2)
-    intercept, subword_share = models.intercept, models.subword_share
-    for i in order:
-        _sum_row(data.skipgrams, rows[i], models.skipgrams, sums, 0)
-        _sum_row(data.subwords, rows[i], models.subwords, sums, 1)
+    constant, last = np.float32(CONSTANT**2), len(order) - 1
+    intercept, subword_share, everything = models.intercept, models.subword_share, data.selected[:0]
+    for turn, i in enumerate(order):
+        # In random order, a short row takes longer to find than to fit. So look ahead, in stages.
+        far, near = order[min(turn + 8, last)], order[min(turn + 4, last)]
+        prefetch(data_pointer(rows), far)
+        for values in (y, costs, subword_factors, dual):
+            prefetch(data_pointer(values), far * LANES)
+        prefetch(data_pointer(data.unknown), rows[near])
+        _prefetch_row(data.skipgrams, rows[near], rows[order[min(turn + 2, last)]])
+        _prefetch_row(data.subwords, rows[near], rows[order[min(turn + 2, last)]])
+        skipgrams = read_row(data.skipgrams, rows[i], data.selected, *room)
+        subwords = read_row(data.subwords, rows[i], everything, *room)
+        _sum_row(skipgrams, models.skipgrams, sums, 0)
+        _sum_row(subwords, models.subwords, sums, 1)
         gap = moved = zero
         for k in range(LANES):
             square, share = sums[0, LANES + k], one - subword_share[k]
@@ -181,5 +217,5 @@ def _sweep(
             moved += abs(step)
         gaps[i] = gap
         if moved:
-            _add_row(data.skipgrams, rows[i], models.skipgrams, load(steps, 0))
-            _add_row(data.subwords, rows[i], models.subwords, load(steps, LANES))
+            _add_row(skipgrams, models.skipgrams, load(steps, 0))
+            _add_row(subwords, models.subwords, load(steps, LANES))

@@ -12,6 +12,7 @@ from es_features.matrix import Rows
 from es_features.models.default import svm
 from es_features.models.default.recipe import Recipe
 from es_features.models.default.scales import BlockScales, Scales, largest, scale_all
+from es_features.models.default.selection import Selection
 from es_features.models.features.training import FeatureBlocks
 from es_features.models.targets import Targets
 from es_features.models.weights import Unknown, Weights
@@ -50,6 +51,7 @@ class Trainer(NamedTuple):
     targets: Targets
     budget: int  # the most columns that have a scale
     scales: Scales
+    selection: Selection  # of the skip-grams: all that have a scale, and maybe more
     unknown: Unknown
     unknown_squares: Floats  # per row
 
@@ -63,7 +65,8 @@ class Trainer(NamedTuple):
         typical = np.median(squares[squares > 0]) if squares.any() else 0
         unknown = Unknown(float(np.sqrt(2 * typical)), len(squares))
         added = unknown.squares(unigrams, squares).astype(np.float32)
-        return cls(features, targets, budget, scales, unknown, added)
+        selection = Selection.covering(scales.skipgrams.squares > 0)
+        return cls(features, targets, budget, scales, selection, unknown, added)
 
     def lanes(self, recipes: Sequence[Recipe]) -> list[list[Lane]]:
         """Every output of every recipe, eight at a time."""
@@ -79,14 +82,17 @@ class Trainer(NamedTuple):
         n_outputs, scales = self.targets.task.n_outputs, self.scales
         most = max(_MOST_WEIGHTS, 2 * self.budget)
         blocks = [scales.skipgrams, *([scales.subwords] if recipe.subword_share else [])]
-        first_subword = len(scales.skipgrams.df)
+        first_subword, selected = len(scales.skipgrams.df), self.selection.columns
+        n_columns = sum(len(block.df) for block in blocks)
+        numbers = [selected, np.arange(first_subword, n_columns, dtype=np.int32)]
+        df = [scales.skipgrams.df[selected], *(block.df for block in blocks[1:])]
 
         def fit(lanes: list[Lane]) -> tuple[Floats, _Kept]:
             models, _ = self._fit(lanes)
             least = _LEAST_EFFECT * min(1, recipe.C)
             parts = [
-                _Kept(*_extract(table, block.df, first, lanes[0][1], len(lanes), least))
-                for table, block, first in zip(models, blocks, (0, first_subword), strict=False)
+                _Kept(*_extract(*block, lanes[0][1], len(lanes), least))
+                for block in zip(models, df, numbers, strict=False)
             ]
             return models.intercept[: len(lanes)], _strongest(parts, 2 * most * LANES // n_outputs)
 
@@ -94,7 +100,7 @@ class Trainer(NamedTuple):
         column, output, value, _ = _strongest(parts, most)
         shares = np.sqrt(np.array([1 - recipe.subword_share, recipe.subword_share], np.float32))
         value *= np.where(column < first_subword, *shares)
-        coef = Rows.listed(column, output, value, (sum(len(b.df) for b in blocks), n_outputs))
+        coef = Rows.listed(column, output, value, (n_columns, n_outputs))
         decay = np.float32(recipe.decay) ** np.arange(-1, 8, dtype=np.float32)
         scale = np.sqrt(scales.skipgrams.squares) * decay[self.features.gram_order]
         subwords = Weights(coef.rows(first_subword, len(coef)), np.sqrt(blocks[-1].squares))
@@ -118,7 +124,9 @@ class Trainer(NamedTuple):
         features, targets = self.features, self.targets
         recipes, outputs = zip(*(lanes + lanes[-1:] * (LANES - len(lanes))), strict=True)
         share, decay, C = np.ascontiguousarray(np.array(recipes, np.float32).T)
-        skipgrams = _table(self.scales.skipgrams.squares, features.vocabulary.level_ends, decay)
+        columns, index = self.selection
+        level_ends = np.searchsorted(columns, features.vocabulary.level_ends.astype(np.int32))
+        skipgrams = _table(self.scales.skipgrams.squares[columns], level_ends, decay)
         if share.any():
             squares, block = self.scales.subwords.squares, features.subwords
             subwords = _table(squares, np.array([len(squares)]), decay)
@@ -126,7 +134,7 @@ class Trainer(NamedTuple):
         else:
             subwords, nothing = svm.empty_table(0), features.unigrams.emptied()
             spelled = nothing, nothing, nothing
-        data = svm.Data(features.skipgrams, *spelled, self.unknown_squares)
+        data = svm.Data(features.skipgrams, index, *spelled, self.unknown_squares)
         models = svm.Models(skipgrams, subwords, share, np.zeros(LANES, np.float32))
         rows = targets.rows
         weights = targets.weights[rows] * np.where(targets.labeled[rows], 1, _PSEUDO_COST)
@@ -183,7 +191,7 @@ def _fill(table: Floats, squares: Floats, level_ends: Ints, decay: Floats) -> No
 
 @kernel
 def _extract(
-    table: Floats, df: Floats, first_column: int, first_output: int, n_lanes: int, least: float
+    table: Floats, df: Floats, numbers: Ints, first_output: int, n_lanes: int, least: float
 ) -> tuple[Ints, Ints, Floats, Floats]:
     """The column, output, value and squared effect of each weight whose effect passes `least`."""
     room, size = len(table) * n_lanes + 1, 0
@@ -193,7 +201,7 @@ def _extract(
         if table[column, LANES] > 0:
             factor = df[column] / table[column, LANES]
             for lane in range(n_lanes):
-                columns[size], outputs[size] = first_column + column, first_output + lane
+                columns[size], outputs[size] = numbers[column], first_output + lane
                 values[size], effects[size] = table[column, lane], table[column, lane] ** 2 * factor
                 size += effects[size] > least * least
     return columns[:size], outputs[:size], values[:size], effects[:size]

@@ -199,6 +199,7 @@ def main(arguments: list[str] | None = None) -> int:
     # The libraries that load next make many objects and no garbage: spare the collector's visits.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # the search reads every package's files
     log = logging.getLogger("es_features")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)

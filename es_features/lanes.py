@@ -26,7 +26,7 @@ _lanes = _Lanes()
 
 
 def _address(
-    context: Any, builder: Any, array_type: Any, array: Any, index: Any, vector: Any = _VECTOR
+    context: Any, builder: Any, array_type: Any, array: Any, index: Any, *, vector: Any = _VECTOR
 ) -> Any:
     """Of eight items of an array or a `data_pointer`."""
     if isinstance(array_type, types.Array):
@@ -70,7 +70,7 @@ def _multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 def _value_in_bucket(_: Any, table: Any, bucket: Any, key: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, table, *args[:2], _FOUR)
+        address = _address(context, builder, table, *args[:2], vector=_FOUR)
         keys, values = (
             builder.load(builder.gep(address, [cgutils.int32_t(half)]), align=8, typ=_FOUR)
             for half in (0, 1)

@@ -116,18 +116,9 @@ def _number(
     A row of the hash `table` is a chunk's code, length, id and place in `distinct`. Gives up,
     with -1, when half of the rows are taken.
     """
-    slots, table, data, distinct = (
-        len(table),
-        data_pointer(table),
-        data_pointer(data),
-        data_pointer(distinct),
-    )
-    starts, ends, codes, ids = (
-        data_pointer(starts),
-        data_pointer(ends),
-        data_pointer(codes),
-        data_pointer(ids),
-    )
+    slots, table = len(table), data_pointer(table)
+    data, distinct, ids = data_pointer(data), data_pointer(distinct), data_pointer(ids)
+    starts, ends, codes = data_pointer(starts), data_pointer(ends), data_pointer(codes)
     count = used = 0
     for text in range(len(bounds) - 1):
         found = _cut(data, bounds[text], bounds[text + 1], data_pointer(kinds), starts, ends, codes)
@@ -162,19 +153,30 @@ def _home(code: int, slots: int) -> int:
     return ((code ^ code >> 29) * 0x2545F4914F6CDD1D >> 32) & (slots - 1)
 
 
-@kernel
 def expand(ids: Ints, offsets: Ints, bounds: Ints, parts: Ints) -> Ints:
     """Replace each id `i` by `parts[bounds[i]:bounds[i + 1]]`, and move the `offsets` to match."""
-    n_ids, size, start = len(ids), 0, 0
-    ids, bounds, parts = data_pointer(ids), data_pointer(bounds), data_pointer(parts)
-    for i in range(n_ids):
+    expanded = np.empty(_expanded_size(ids, bounds), np.int32)
+    _expand(ids, offsets, bounds, parts, expanded)
+    return expanded
+
+
+@kernel
+def _expanded_size(ids: Ints, bounds: Ints) -> int:
+    """How many parts the `ids` have in all."""
+    size, bounds = 0, data_pointer(bounds)
+    for i in range(len(ids)):
         size += bounds[ids[i] + 1] - bounds[ids[i]]
-    expanded = np.empty(size, np.int32)
-    out, size = data_pointer(expanded), 0
+    return size
+
+
+@kernel
+def _expand(ids: Ints, offsets: Ints, bounds: Ints, parts: Ints, expanded: Ints) -> None:
+    """Fill `expanded`, as `expand` describes."""
+    ids, bounds, parts = data_pointer(ids), data_pointer(bounds), data_pointer(parts)
+    out, size, start = data_pointer(expanded), 0, 0
     for text in range(1, len(offsets)):
         for i in range(start, offsets[text]):
             part, stop = bounds[ids[i]], bounds[ids[i] + 1]
             while part < stop:  # not `range`, which is set up for long runs
                 out[size], size, part = parts[part], size + 1, part + 1
         start, offsets[text] = offsets[text], size
-    return expanded

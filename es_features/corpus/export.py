@@ -35,7 +35,8 @@ def parquet_writer(path: Path, columns: Sequence[str]) -> Iterator[Callable[[pl.
 
     def write(frame: pl.DataFrame) -> None:
         nonlocal waiting
-        waiting = pa.concat_tables([waiting, frame.to_arrow().cast(schema)])
+        table = frame.cast(pl.String).to_arrow(compat_level=pl.CompatLevel.oldest())
+        waiting = pa.concat_tables([waiting, table])
         while len(waiting) >= BATCH_ROWS:
             writer.write_table(waiting[:BATCH_ROWS])
             waiting = waiting[BATCH_ROWS:]

@@ -25,8 +25,9 @@ from es_features.matrix import Rows
 from es_features.models.features.bags import Bags
 from es_features.models.model import SkipGramModel, TextModel
 from es_features.pipeline.cluster import open_cluster
-from es_features.pipeline.features import CHECKPOINT, match
+from es_features.pipeline.features import match
 from es_features.pipeline.predictions import predictions
+from es_features.pipeline.working_files import CHECKPOINT
 from es_features.progress import progress
 from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.vocabulary import Vocabulary

@@ -10,14 +10,15 @@ from es_features.cluster.published.identity import Identity
 from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError, printable
 from es_features.job import Job
-from es_features.pipeline.freshness import data_key, data_paths
+from es_features.pipeline.freshness import data_paths
+from es_features.pipeline.keys import data_key
+from es_features.pipeline.working_files import SOURCE_COPY
 from es_features.store import folder
 from es_features.store.index import Index, LocalIndex
 
 if TYPE_CHECKING:
     from es_features.cluster.published.index import ClusterIndex
 
-INCOMING = ".es-features-source"
 log = logging.getLogger(__name__)
 
 
@@ -90,7 +91,7 @@ def source_files(job: Job, needs_labels: bool) -> Iterator[DataSettings]:
     """As files, the source's documents get the same checks, labels and split as any others."""
     from es_features.pipeline.source import training_files
 
-    incoming = job.out / INCOMING
+    incoming = job.out / SOURCE_COPY
     try:
         incoming.mkdir(exist_ok=True)
         yield training_files(job, incoming, needs_labels)
@@ -108,37 +109,3 @@ def publish(job: Job) -> None:
     with Connection(job.cluster) as connection:
         new = publishing.publish(connection, local.rows(), local.all_tokens, meta, identity.owner)
     log.info("cluster: %s is %s", job.cluster.index, "live" if new else "fresh")
-
-
-def status(job: Job) -> Iterator[str]:
-    from es_features.cluster.client.connection import Connection
-    from es_features.cluster.published.inventory import inventory
-
-    with Connection(job.cluster) as connection:
-        held = inventory(connection, Identity(job.out))
-    for item in held:
-        state, whose = "live" if item.live else "not live", "" if item.ours else f", {item.whose}"
-        yield f"cluster   {state:8} {item.size:>12}  {item.generation.name}, {item.age} old{whose}"
-    if not any(item.live and item.generation.alias == job.cluster.index for item in held):
-        yield "cluster   missing"
-
-
-def clean(job: Job) -> Iterator[str]:
-    from es_features.cluster.client.connection import Connection
-    from es_features.cluster.published import ownership
-    from es_features.cluster.published.inventory import inventory
-
-    identity = Identity(job.out)
-    with Connection(job.cluster) as connection:
-        yield from (f"Removed index {name}" for name in ownership.clean(connection, identity.owner))
-        identity.forget(job.cluster.index)
-        for item in inventory(connection, identity):
-            name, alias = item.generation.name, item.generation.alias
-            setting = f"index={alias}" if item.ours else "take_over=true"
-            yield f"Left index {name}, {item.whose}. To remove it, set cluster.{setting}"
-
-
-def elsewhere(job: Job) -> Iterator[str]:
-    """For a command that was given no cluster: what the job has published on one."""
-    for alias in Identity(job.out).aliases:
-        yield f"Left index {alias} on its cluster. Reach it with ES_URL and cluster.index={alias}"

@@ -17,6 +17,8 @@ from es_features.matrix import Rows
 from es_features.models.features.reach import sample_unlabeled
 from es_features.pipeline.cluster import check_documents, open_index
 from es_features.pipeline.freshness import check_unchanged
+from es_features.pipeline.keys import MINING, export_key, scores_key
+from es_features.pipeline.working_files import CHECKPOINT
 from es_features.resources import require_disk
 from es_features.skipgrams.mining import documents_needed, mine
 from es_features.skipgrams.scan import Scanner
@@ -30,10 +32,9 @@ from es_features.threads import run_all
 if TYPE_CHECKING:
     from es_features.cluster.published.index import ClusterIndex
 
-CHECKPOINT = ".es-features-hits"
 MATCHED = ["train", "test"]
 LONG_HITS = 20_000_000
-_MINING = {"max_n", "max_slop", "min_df", "drop_redundant", "max_features"}
+
 log = logging.getLogger(__name__)
 
 
@@ -50,15 +51,6 @@ def features(job: Job) -> None:
         log.info("features: fresh")
     else:
         _export(job, Scores(job.out / "scores"))
-
-
-def scores_key(job: Job, index_key: str) -> str:
-    mining = job.features.model_dump(include=_MINING, exclude_none=True)
-    return folder.digest(index_key, mining, job.matcher)
-
-
-def export_key(job: Job, scores_key: str) -> str:
-    return folder.digest(scores_key, job.features.weighting, job.features.libsvm)
 
 
 def dry_run(job: Job) -> list[str]:
@@ -151,7 +143,7 @@ def _match(job: Job, index: Index, key: str) -> None:
         require_disk(size, job.out, f"A matrix of {values:,} values", SHRINK)
         draft.meta |= {
             "index": index.meta,
-            "features": job.features.model_dump(include=_MINING) | {"matcher": job.matcher},
+            "features": job.features.model_dump(include=MINING) | {"matcher": job.matcher},
             "min_df": min_df,
             "unlabeled": len(sample),
             "unlabeled_tokens": len(sample.ids),

@@ -6,17 +6,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError
 from es_features.job import Job
+from es_features.pipeline.keys import NOT_READING, data_key, index_key, versioned
+from es_features.pipeline.working_files import INPUT_NOTE
 from es_features.store import folder, modes
-
-INPUT_NOTE = ".es-features-input.json"
-#: Raise it when the same input would be read differently: stored indexes are then stale.
-READER_VERSION = 2
-# These always count in a key. Other settings count once changed, so new ones leave old keys valid.
-_READING = "text label rating rating_scale id group encoding test_share seed"
-_NOT_READING = "train test unlabeled max_document_chars"
 
 
 def changes(wanted: Any, recorded: dict[str, Any]) -> list[str]:
@@ -57,30 +51,11 @@ def check_data(job: Job, index: dict[str, Any], *, required: bool) -> None:
     if not job.data.train or not (required or all(path.exists() for path in data_paths(job))):
         return
     key = data_key(job.data, index["analysis"])
-    if index["key"] not in (_versioned(key), key):  # format 1 had no version
+    if index["key"] not in (versioned(key), key):  # format 1 had no version
         raise UserError(
             f"The stored work was not made from {job.data.train} as it is now, with this job's "
             "test documents and [data] settings. Run `es-features run` with the same options."
         )
-
-
-def data_key(data: DataSettings, analysis: dict[str, Any], documents: Any = None) -> str:
-    """A digest of the documents (by default, the files of `data`) and of how they are read."""
-    from es_features.corpus.fingerprint import fingerprint
-
-    reading = data.model_dump(include=set(_READING.split()))
-    reading |= data.model_dump(exclude=set(_NOT_READING.split()), exclude_defaults=True)
-    return folder.digest(documents or fingerprint(data), reading, analysis)
-
-
-def index_key(job: Job, data: DataSettings) -> str:
-    from es_features.analysis.analyzer import Analyzer
-
-    return _versioned(data_key(data, Analyzer(job.analysis).identity()))
-
-
-def _versioned(key: str) -> str:
-    return folder.digest(key, READER_VERSION)
 
 
 @contextmanager
@@ -116,7 +91,7 @@ def _input_note(job: Job) -> dict[str, Any]:
     is_stanza = analysis.analyzer.startswith("stanza")
     lemmas = [analysis.model_dump(), analysis.rules] if is_stanza else Analyzer(analysis).identity()
     return {
-        "settings": folder.digest(job.data.model_dump(exclude=set(_NOT_READING.split())), lemmas),
+        "settings": folder.digest(job.data.model_dump(exclude=NOT_READING), lemmas),
         # The reader may skip some of a folder's files, so a folder's size proves nothing.
         "bytes": [path.stat().st_size if path.is_file() else None for path in paths],
         "files": folder.digest(

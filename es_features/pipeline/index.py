@@ -10,11 +10,11 @@ from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError, printable
 from es_features.job import Job
 from es_features.pipeline import cluster
-from es_features.pipeline.freshness import index_key
+from es_features.pipeline.keys import index_key
+from es_features.pipeline.working_files import LEMMA_JOURNAL
 from es_features.store import folder
 from es_features.store.index import DOCUMENTS, LocalIndex, order_by_split, write_lemmas
 
-JOURNAL = ".es-features-lemmas.sqlite"
 log = logging.getLogger(__name__)
 
 
@@ -39,7 +39,7 @@ def _build(job: Job, data: DataSettings, needs_labels: bool) -> None:
         return
     if job.cluster.enabled:
         cluster.probe(job)
-    analyzer = Analyzer(job.analysis, job.out / JOURNAL)
+    analyzer = Analyzer(job.analysis, job.out / LEMMA_JOURNAL)
     with folder.writing(path, "index", key) as draft, TemporaryDirectory(dir=draft.path) as scratch:
         corpus = Corpus(data, Path(scratch))
         if needs_labels:

@@ -20,12 +20,13 @@ from es_features.models.features.reach import longest_gram
 from es_features.models.features.training import FeatureBlocks
 from es_features.models.fit import fit_model
 from es_features.models.model import TextModel
-from es_features.models.settings import BASELINES, TRAINER_VERSION, Baseline
+from es_features.models.settings import BASELINES, Baseline
 from es_features.models.targets import Targets
 from es_features.models.tasks import TASKS, Classes, Task
 from es_features.pipeline.freshness import check_unchanged
+from es_features.pipeline.keys import insists_on_default_max_n, model_key, model_weighting
 from es_features.reports.written import as_written
-from es_features.skipgrams.settings import FeatureSettings, Weighting
+from es_features.skipgrams.settings import FeatureSettings
 from es_features.store import folder
 from es_features.store.index import LocalIndex
 from es_features.store.model import write_model
@@ -69,11 +70,6 @@ def texts_of(job: Job, scores: Scores) -> LocalIndex | None:
     return LocalIndex(path) if matches else None
 
 
-def model_key(job: Job, scores_key: str) -> str:
-    settings = job.model.model_dump(), _weighting(job), _insists_on_default_max_n(job)
-    return folder.digest(scores_key, *settings, TRAINER_VERSION)
-
-
 def training_set(job: Job, scores: Scores) -> tuple[FeatureBlocks, Targets]:
     """The training rows, and then the sample of the unlabeled split."""
     rows, kind = scores.rows("train"), TASKS[scores.meta["index"].get("task", Classes.name)]
@@ -96,25 +92,10 @@ def parse_labels(task: Task | type[Task], cells: pl.Series) -> list[Any]:
 def _max_n(job: Job, scores: Scores) -> int:
     """The matrices' own if the user chose it, and else the default model's."""
     mined: int = scores.meta["features"]["max_n"]
-    if mined != FeatureSettings().max_n or _insists_on_default_max_n(job):
+    if mined != FeatureSettings().max_n or insists_on_default_max_n(job):
         return mined
     tokens = int(scores.rows("train")["length"].sum()) + scores.meta.get("unlabeled_tokens", 0)
     return longest_gram(tokens)
-
-
-def _insists_on_default_max_n(job: Job) -> bool:
-    features = job.features
-    return "max_n" in features.model_fields_set and features.max_n == FeatureSettings().max_n
-
-
-def _weighting(job: Job) -> Weighting:
-    """The automatic model weighs columns itself. The others take what was exported."""
-    if job.model.kind != "linear":
-        return "score"
-    if "weighting" in job.features.model_fields_set or not folder.exists(job.out / "features"):
-        return job.features.weighting
-    exported: Weighting = folder.Folder(job.out / "features").meta["weighting"]
-    return exported
 
 
 def _fit(job: Job, scores: Scores, key: str) -> None:
@@ -155,7 +136,9 @@ def _fit_skipgrams(
     job: Job, scores: Scores, features: FeatureBlocks, targets: Targets
 ) -> tuple[TextModel, Floats, dict[str, Any]]:
     analysis, mined = scores.meta["index"]["analysis"], scores.vocabulary
-    model, columns, validation = fit_model(features, targets, job.model, analysis, _weighting(job))
+    model, columns, validation = fit_model(
+        features, targets, job.model, analysis, model_weighting(job)
+    )
     test, tokens = scores.matrix("test"), scores.test_tokens()
 
     def decide(block: Rows) -> Floats:

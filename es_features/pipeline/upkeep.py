@@ -3,12 +3,12 @@
 import shutil
 from collections.abc import Iterator
 
+from es_features.cluster.published.identity import Identity
 from es_features.errors import UserError
 from es_features.job import Job
-from es_features.pipeline import cluster, freshness, report_state
-from es_features.pipeline.features import CHECKPOINT, export_key, scores_key
-from es_features.pipeline.index import JOURNAL
-from es_features.pipeline.train import model_key
+from es_features.pipeline import freshness, report_state
+from es_features.pipeline.keys import export_key, model_key, scores_key
+from es_features.pipeline.working_files import CHECKPOINT, INPUT_NOTE, LEMMA_JOURNAL, SOURCE_COPY
 from es_features.store import folder
 
 _PARENTS = {"scores": "index", "features": "scores", "model": "scores"}
@@ -37,7 +37,7 @@ def status(job: Job) -> Iterator[str]:
     if (current := report_state.is_current(job.out)) is not None:
         state = "fresh" if current and states.get("model") == "fresh" else "stale"
         yield f"{'report':9} {state:8} {job.out / report_state.REPORT}"
-    yield from cluster.status(job) if job.cluster.enabled else cluster.elsewhere(job)
+    yield from _cluster_status(job) if job.cluster.enabled else _elsewhere(job)
 
 
 def _wanted_keys(job: Job) -> dict[str, str]:
@@ -79,12 +79,46 @@ def _about(stage: folder.Folder) -> str:
 
 def clean(job: Job) -> Iterator[str]:
     """Remove this job's indexes, raw scores and checkpoints. Matrices and models stay."""
-    yield from cluster.clean(job) if job.cluster.enabled else cluster.elsewhere(job)
+    yield from _clean_cluster(job) if job.cluster.enabled else _elsewhere(job)
     for path in (job.out / "index", job.out / "scores"):
         if folder.exists(path):
             folder.remove(path)
             yield f"Removed {path}"
-    for name in (JOURNAL, freshness.INPUT_NOTE):
+    for name in (LEMMA_JOURNAL, INPUT_NOTE):
         (job.out / name).unlink(missing_ok=True)
-    for name in (CHECKPOINT, cluster.INCOMING):
+    for name in (CHECKPOINT, SOURCE_COPY):
         shutil.rmtree(job.out / name, ignore_errors=True)
+
+
+def _cluster_status(job: Job) -> Iterator[str]:
+    from es_features.cluster.client.connection import Connection
+    from es_features.cluster.published.inventory import inventory
+
+    with Connection(job.cluster) as connection:
+        held = inventory(connection, Identity(job.out))
+    for item in held:
+        state, whose = "live" if item.live else "not live", "" if item.ours else f", {item.whose}"
+        yield f"cluster   {state:8} {item.size:>12}  {item.generation.name}, {item.age} old{whose}"
+    if not any(item.live and item.generation.alias == job.cluster.index for item in held):
+        yield "cluster   missing"
+
+
+def _clean_cluster(job: Job) -> Iterator[str]:
+    from es_features.cluster.client.connection import Connection
+    from es_features.cluster.published import ownership
+    from es_features.cluster.published.inventory import inventory
+
+    identity = Identity(job.out)
+    with Connection(job.cluster) as connection:
+        yield from (f"Removed index {name}" for name in ownership.clean(connection, identity.owner))
+        identity.forget(job.cluster.index)
+        for item in inventory(connection, identity):
+            name, alias = item.generation.name, item.generation.alias
+            setting = f"index={alias}" if item.ours else "take_over=true"
+            yield f"Left index {name}, {item.whose}. To remove it, set cluster.{setting}"
+
+
+def _elsewhere(job: Job) -> Iterator[str]:
+    """For a command that was given no cluster: what the job has published on one."""
+    for alias in Identity(job.out).aliases:
+        yield f"Left index {alias} on its cluster. Reach it with ES_URL and cluster.index={alias}"

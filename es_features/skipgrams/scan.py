@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import repeat
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -211,7 +211,7 @@ def _extend(n_nodes: int, n_slops: int, lists: _Lists) -> int:
 
 
 @jitable
-def _sort_by_column(size: int, n_columns: int, lists: _Lists) -> Ints:
+def _sort_by_column(size: int, n_columns: int, lists: _Lists) -> Any:
     """The hits, and then a huge one. A radix sort is several times faster here than comparing."""
     hits, spare = data_pointer(lists.hits), data_pointer(lists.spare)
     counts, places = data_pointer(lists.keys), data_pointer(lists.steps)

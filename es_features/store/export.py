@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from es_features.matrix import Rows
@@ -15,9 +16,16 @@ def fits(n_values: int) -> bool:
 
 
 def write_npz(rows: Rows, path: Path) -> None:
-    from scipy.sparse import save_npz
-
-    save_npz(path, rows.csr(), compressed=False)  # compressing would take longer than matching
+    """As `scipy.sparse.save_npz` writes it. Importing SciPy takes longer than a small export."""
+    index = np.int32 if len(rows.data) < 2**31 else np.int64
+    np.savez(  # compressing would take longer than matching
+        path,
+        indices=rows.indices.astype(index, copy=False),
+        indptr=rows.indptr.astype(index),
+        format=b"csr",
+        shape=(len(rows), rows.n_columns),
+        data=rows.data,
+    )
 
 
 def write_parquet(table: pl.DataFrame, path: Path) -> None:

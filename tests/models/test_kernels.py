@@ -57,7 +57,7 @@ def test_each_lane_agrees_with_scikit_learn_on_a_scaled_copy(seed, hinge, monkey
     wide[:, wanted] = dense[0]
     matrices = wide, dense[1], dense[1], identity(30, np.float32)
     first, *others = (Block.of(Rows.of(csr_matrix(matrix))) for matrix in matrices)
-    data = svm.Data(first, Selection.covering(wanted).index, *others, np.zeros(80, "f"))
+    data = svm.Data(first, Selection.covering(wanted).bitmap, *others, np.zeros(80, "f"))
     models = svm.Models(*tables, share, np.zeros(LANES, np.float32))
     svm.fit(models, data, rows, y.astype(np.float32), costs, hinge=hinge, shrinks=False)
     ours = svm.decide(models, data, np.arange(80))

@@ -1,6 +1,7 @@
 """Parquet and spreadsheets."""
 
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import IO, Any
 
 import polars as pl
@@ -23,8 +24,10 @@ def read_parquet(raw: IO[bytes], notes: list[str]) -> Iterator[Batch]:
                 batch.validate(full=True)
                 columns: dict[str, Any] = {}
                 for name, array in zip(batch.schema.names, batch.columns, strict=True):
+                    # Given a PyArrow array as such, Polars first imports its slow `compute`.
+                    bare: Any = SimpleNamespace(__arrow_c_array__=array.__arrow_c_array__)
                     nested = array.type.num_fields
-                    columns |= _fields(name, pl.Series(array)) if nested else {name: array}
+                    columns |= _fields(name, pl.Series(array)) if nested else {name: bare}
                 yield columns
     except (pa.ArrowException, OSError, UnicodeError):
         raise UserError("the Parquet file is damaged or cut short") from None

@@ -16,7 +16,7 @@ class Selection(NamedTuple):
     columns: Ints  # ascending
     #: For each 32 columns: how many selected ones come before, in bits 63..32, and a bit for each.
     #: Empty if all columns are selected.
-    index: Ints
+    bitmap: Ints
 
     @classmethod
     def covering(cls, needed: Flags) -> Self:
@@ -29,19 +29,19 @@ class Selection(NamedTuple):
 
 
 @jitable
-def read_row(block: Any, row: int, index: Ints, data: Floats, indices: Ints) -> Any:
+def read_row(block: Any, row: int, bitmap: Ints, data: Floats, indices: Ints) -> Any:
     """A row's selected values, their numbers in the selection, and how many they are.
 
-    `index` is the selection's. `data` and `indices` are room for the row and one more value.
+    `bitmap` is the selection's. `data` and `indices` are room for the row and one more value.
     """
     start, size = block.starts[row], block.stops[row] - block.starts[row]
     values, columns = data_pointer(block.data[start:]), data_pointer(block.indices[start:])
-    if not len(index):
+    if not len(bitmap):
         return values, columns, size
     kept_values, kept_columns, words = (
         data_pointer(data),
         data_pointer(indices),
-        data_pointer(index),
+        data_pointer(bitmap),
     )
     for i in range(size):  # apart from the next loop, whose stores would make each load wait
         word, bit = words[columns[i] >> 5], np.int64(columns[i] & 31)
@@ -49,7 +49,7 @@ def read_row(block: Any, row: int, index: Ints, data: Floats, indices: Ints) -> 
         kept_columns[i] = number << 1 | word >> bit & 1
     kept = 0
     for i in range(size):
-        found = np.int64(kept_columns[i])
+        found: Any = np.int64(kept_columns[i])
         kept_values[kept], kept_columns[kept] = values[i], found >> 1
         kept += found & 1
     return kept_values, kept_columns, kept

@@ -49,7 +49,7 @@ class Models(NamedTuple):
 
 class Data(NamedTuple):
     skipgrams: Block
-    selected: Ints  # the index of the `Selection` of its columns that the models have
+    selected: Ints  # the bitmap of the `Selection` of its columns that the models have
     subwords: Block
     unigrams: Block
     spelling: Block

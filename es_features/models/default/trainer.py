@@ -124,7 +124,7 @@ class Trainer(NamedTuple):
         features, targets = self.features, self.targets
         recipes, outputs = zip(*(lanes + lanes[-1:] * (LANES - len(lanes))), strict=True)
         share, decay, C = np.ascontiguousarray(np.array(recipes, np.float32).T)
-        columns, index = self.selection
+        columns, bitmap = self.selection
         level_ends = np.searchsorted(columns, features.vocabulary.level_ends.astype(np.int32))
         skipgrams = _table(self.scales.skipgrams.squares[columns], level_ends, decay)
         if share.any():
@@ -134,7 +134,7 @@ class Trainer(NamedTuple):
         else:
             subwords, nothing = svm.empty_table(0), features.unigrams.emptied()
             spelled = nothing, nothing, nothing
-        data = svm.Data(features.skipgrams, index, *spelled, self.unknown_squares)
+        data = svm.Data(features.skipgrams, bitmap, *spelled, self.unknown_squares)
         models = svm.Models(skipgrams, subwords, share, np.zeros(LANES, np.float32))
         rows = targets.rows
         weights = targets.weights[rows] * np.where(targets.labeled[rows], 1, _PSEUDO_COST)

@@ -1,0 +1,76 @@
+"""Each stage's key: a digest of its input's key and of the settings that decide its output."""
+
+from typing import Any
+
+from es_features.corpus.settings import DataSettings
+from es_features.job import Job
+from es_features.models.settings import TRAINER_VERSION
+from es_features.skipgrams.settings import FeatureSettings, Weighting
+from es_features.store import folder
+
+#: Raise it when the same input would be read differently: stored indexes are then stale.
+READER_VERSION = 2
+
+# These always count in a key. Other settings count once changed, so new ones leave old keys valid.
+_READING = {
+    "text",
+    "label",
+    "rating",
+    "rating_scale",
+    "id",
+    "group",
+    "encoding",
+    "test_share",
+    "seed",
+}
+NOT_READING = {"train", "test", "unlabeled", "max_document_chars"}
+MINING = {"max_n", "max_slop", "min_df", "drop_redundant", "max_features"}
+
+
+def data_key(data: DataSettings, analysis: dict[str, Any], documents: Any = None) -> str:
+    """A digest of the documents (by default, the files of `data`) and of how they are read."""
+    from es_features.corpus.fingerprint import fingerprint
+
+    reading = data.model_dump(include=_READING)
+    reading |= data.model_dump(exclude=NOT_READING, exclude_defaults=True)
+    return folder.digest(documents or fingerprint(data), reading, analysis)
+
+
+def versioned(data_key: str) -> str:
+    return folder.digest(data_key, READER_VERSION)
+
+
+def index_key(job: Job, data: DataSettings) -> str:
+    from es_features.analysis.analyzer import Analyzer
+
+    return versioned(data_key(data, Analyzer(job.analysis).identity()))
+
+
+def scores_key(job: Job, index_key: str) -> str:
+    mining = job.features.model_dump(include=MINING, exclude_none=True)
+    return folder.digest(index_key, mining, job.matcher)
+
+
+def export_key(job: Job, scores_key: str) -> str:
+    return folder.digest(scores_key, job.features.weighting, job.features.libsvm)
+
+
+def model_key(job: Job, scores_key: str) -> str:
+    settings = job.model.model_dump(), model_weighting(job), insists_on_default_max_n(job)
+    return folder.digest(scores_key, *settings, TRAINER_VERSION)
+
+
+def model_weighting(job: Job) -> Weighting:
+    """The default model weighs columns itself. The linear one takes what was exported."""
+    if job.model.kind != "linear":
+        return "score"
+    if "weighting" in job.features.model_fields_set or not folder.exists(job.out / "features"):
+        return job.features.weighting
+    exported: Weighting = folder.Folder(job.out / "features").meta["weighting"]
+    return exported
+
+
+def insists_on_default_max_n(job: Job) -> bool:
+    """Left unset, the same value lets the default model read shorter grams."""
+    features = job.features
+    return "max_n" in features.model_fields_set and features.max_n == FeatureSettings().max_n

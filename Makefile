@@ -22,6 +22,7 @@ FLAGS = --job "$$JOB" $(if $(TRAIN),--train "$$TRAIN") $(if $(TEST),--test "$$TE
 USES_STANZA := $(if $(ANALYZER),$(findstring stanza,$(ANALYZER)),$(shell grep -s '^analyzer.*stanza' "$(JOB)"))
 INSTALLED := .venv/has-serve $(if $(USES_STANZA),.venv/has-stanza)
 DEVELOPING := .venv/has-serve .venv/has-stanza .venv/has-dev
+BENCHMARKS = features latency interfaces scale $(if $(wildcard $(DATA)/sets),sets tasks)
 
 .PHONY: demo index features train study test lint bench install up down
 .NOTPARALLEL:
@@ -54,11 +55,7 @@ lint: $(DEVELOPING)
 	$(BIN)/lint-imports --no-cache
 
 bench: .venv/has-serve .venv/has-bench
-	$(BIN)/python -m benchmarks.features "$$DATA"
-	$(BIN)/python -m benchmarks.solvers "$$DATA"
-	$(BIN)/python -m benchmarks.interfaces "$$DATA" $(if $(wildcard $(DATA)/sets),,--cases 100-short 100-long 10000-short 10000-long)
-	$(if $(wildcard $(DATA)/sets),$(BIN)/python -m benchmarks.sets "$$DATA")
-	$(if $(wildcard $(DATA)/sets),$(BIN)/python -m benchmarks.tasks "$$DATA")
+	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name "$$DATA" || exit; done
 
 up:
 	docker compose up --detach --wait
@@ -71,4 +68,5 @@ $(BIN)/python:
 
 .venv/has-%: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	@$(BIN)/python -m compileall -q es_features # pip leaves that out for an editable install
 	@touch $@

@@ -59,6 +59,13 @@ def process(module, *arguments, **env):
     return time.perf_counter() - start, done.stderr
 
 
+def server_seconds(connection):
+    """The CPU time that a cluster's nodes have used."""
+    time.sleep(1.1)  # a node keeps its figures for a second
+    nodes = connection.request("GET", "/_nodes/stats/process")["nodes"].values()
+    return sum(node["process"]["cpu"]["total_in_millis"] for node in nodes) / 1000
+
+
 def peak_megabytes():
     """Of this process (Linux only). `getrusage` would also count its parent's."""
     return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1000

@@ -7,6 +7,8 @@ keep coming, and a rare word may get a suffix from a heavy-tailed distribution, 
 do too. Lengths are drawn from the real ones.
 """
 
+from itertools import chain
+
 import numba
 import numpy as np
 import polars as pl
@@ -18,6 +20,8 @@ KINDS = {
     "long": ("imdb", 1),  # about 270
     "intents": ("sets/banking77", 1),
     "korean": ("sets/ko-films", 1),
+    "tags": ("sets/clinc150", 1),  # two requests in one text, and the intent of each
+    "stars": ("sets/yelp", 4),
 }
 _BATCH = 10_000
 # Set so that words and pairs grow as in real reviews, which `benchmarks.scale` shows.
@@ -57,24 +61,42 @@ def _generator(texts, rng):
     return generate
 
 
-def write(data, path, count, kind="long"):
+def write(data, path, count, kind="long", most_classes=None):
     """Parquet with `text` and `label`, of one of the `KINDS`."""
     rng, (source, shorter) = np.random.default_rng(0), KINDS[kind]
     real = pl.read_parquet(data / source / "train.parquet").sort("label", maintain_order=True)
-    classes = {
-        str(label): _generator(rows["text"], rng)
-        for (label,), rows in real.group_by("label", maintain_order=True)
-    }
-    classes = dict(list(classes.items())[: max(2, count // 10)])  # ten rows each, at least
-    schema = pl.DataFrame({"text": [""], "label": [""]}).to_arrow().schema
-    with pq.ParquetWriter(path, schema) as writer:
-        for start in range(0, count, _BATCH):
-            sizes = np.bincount(np.arange(min(_BATCH, count - start)) % len(classes))
-            parts = [
-                pl.DataFrame({"text": make(size, shorter), "label": label})
-                for (label, make), size in zip(classes.items(), sizes, strict=True)
-            ]
-            writer.write_table(
-                pl.concat(parts).sample(fraction=1, shuffle=True, seed=start).to_arrow()
-            )
+    groups = list(real.group_by("label", maintain_order=True))
+    most_classes = most_classes or (30 if kind == "tags" else len(groups))
+    groups = groups[: min(most_classes, max(2, count // 10))]  # ten rows each, at least
+    classes = {str(label): _generator(rows["text"], rng) for (label,), rows in groups}
+
+    def batch(size, seed):
+        sizes = np.bincount(np.arange(size) % len(classes))
+        parts = [
+            pl.DataFrame({"text": make(size, shorter), "label": label})
+            for (label, make), size in zip(classes.items(), sizes, strict=True)
+        ]
+        return pl.concat(parts).sample(fraction=1, shuffle=True, seed=seed)
+
+    def labeled(start):
+        rows = batch(min(_BATCH, count - start), start)
+        if kind == "tags":
+            more = batch(len(rows), start + 1)
+            tags = pl.concat_list("label", more["label"]).list.unique().list.sort()
+            return rows.select(pl.col("text") + ". " + more["text"], tags)
+        return rows.cast({"label": pl.Float64}) if kind == "stars" else rows
+
+    tables = (labeled(start).to_arrow() for start in range(0, count, _BATCH))
+    with pq.ParquetWriter(path, (first := next(tables)).schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
     return path
+
+
+def kinds_in(data):
+    return [kind for kind, (source, _) in KINDS.items() if (data / source).exists()]
+
+
+def flags(kind):
+    """What `run` must be told about a file of this kind."""
+    return ["--set", "data.task=regression"] if kind == "stars" else []

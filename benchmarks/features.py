@@ -56,7 +56,7 @@ def mine_and_match(data):
 def main():
     options = arguments(
         __doc__,
-        cases={"nargs": "+", "choices": CASES, "default": list(CASES)},
+        cases={"nargs": "+", "choices": CASES, "default": ["1-5-grams"]},
         alone={"action": "store_true", "help": "skip the peers"},
     )
     isolated(extract, options.data, partial(ours, 2, 0))  # compiles

@@ -1,13 +1,15 @@
 """Every interface at its defaults, on small and large inputs, beside scikit-learn and fastText.
 
 Commands and the peers' scripts are timed as whole processes. "Cold" has no compiled code and no
-cached dictionary. All fit on 80% of the documents, and predict all of them.
+cached dictionary. All fit on 80% of the documents, and predict all of them. Beyond 10,000
+documents, only `run`, `predict` and `status` are timed.
 """
 
 import json
 import shutil
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,11 +20,13 @@ from benchmarks.common import arguments, header, isolated, process, row, timed
 from benchmarks.latency import post_all, serving
 from benchmarks.peer_scripts import PEERS
 
-ACCURACY = "Accuracy (%)"
+SCORE = "Accuracy, micro F1 or RMSE"
+# scikit-learn would hold about a billion values, in several copies.
+TOO_LARGE = {(500_000, "long", "scikit-learn")}
 
 
 def in_python(method, file, out):
-    from es_features import SkipGramClassifier, load_model
+    from es_features import SkipGramClassifier, SkipGramRegressor, load_model
 
     texts, y = (column.to_list() for column in pl.read_parquet(file))
     if method == "predict":
@@ -30,13 +34,23 @@ def in_python(method, file, out):
         model.predict(texts[:1])
         return timed(model.predict, texts)[0]
     SkipGramClassifier().fit(["a b", "c d"], [0, 1])  # loads the compiled code
+    model = SkipGramRegressor() if isinstance(y[0], float) else SkipGramClassifier()
     cut = len(texts) * 4 // 5
-    return timed(SkipGramClassifier().fit, texts[:cut], y[:cut])[0]
+    if method == "fit":
+        return timed(model.fit, texts[:cut], y[:cut])[0]
+    return timed(
+        partial(model.fit, unlabeled=texts[cut // 2 : cut]), texts[: cut // 2], y[: cut // 2]
+    )[0]
 
 
-def ours(file, size, folder, brief):
+def score(out):
+    metrics = json.loads((out / "metrics.json").read_text())
+    return metrics.get("rmse") or 100 * metrics.get("micro_f1", metrics["accuracy"])
+
+
+def ours(file, size, kind, folder):
     out, other = folder / "out", folder / "other"
-    job = ["--train", file, "--out", out]
+    job = ["--train", file, *corpus.flags(kind), "--out"]
 
     def command(*arguments, cold=False):
         with TemporaryDirectory() as cache:
@@ -45,16 +59,16 @@ def ours(file, size, folder, brief):
         shutil.rmtree(other, ignore_errors=True)
         return seconds
 
-    yield "`run`", command("run", *job)
-    yield ACCURACY, 100 * json.loads((out / "metrics.json").read_text())["accuracy"]
+    yield "`run`", command("run", *job, out)
+    yield SCORE, score(out)
     yield "`predict`", command("predict", out, file)
     yield "`status`", command("status", out)
-    if brief:
+    if size > 10_000:
         return
     if size <= 100:  # compiling takes as long at any size
-        yield "`run`, cold", command("run", "--train", file, "--out", other, cold=True)
+        yield "`run`, cold", command("run", *job, other, cold=True)
         yield "`predict`, cold", command("predict", out, file, cold=True)
-    yield "`run`, all fresh", command("run", *job)
+    yield "`run`, all fresh", command("run", *job, out)
     yield "`evaluate`", command("evaluate", out, file)
     yield "`audit`", command("audit", out)
     yield "`transform`", command("transform", out, file, "--out", other)
@@ -68,43 +82,52 @@ def ours(file, size, folder, brief):
         yield "HTTP predict", timed(post_all, address, pl.read_parquet(file)["text"].to_list())[0]
     for method in ("fit", "predict"):
         yield f"Python `{method}`", isolated(in_python, method, file, out)
+    yield "Python `fit`, half unlabeled", isolated(in_python, "unlabeled", file, out)
 
 
-def theirs(name, file, folder):
+def theirs(name, file, size, folder):
     for command in ("run", "predict"):
         seconds, log = process("benchmarks.peer_scripts", name, command, file, folder / name)
         yield f"`{command}`", seconds
         for key, value in json.loads(log.splitlines()[-1]).items():
-            yield ACCURACY if key == "accuracy" else f"Python `{key}`", value
+            if key == "score" or size <= 10_000:
+                yield SCORE if key == "score" else f"Python `{key}`", value
+
+
+def measure(data, size, kinds, peers):
+    """interface -> contender -> kind -> seconds."""
+    table = {}
+    for kind in kinds:
+        with TemporaryDirectory() as name:
+            folder = Path(name)
+            file = isolated(corpus.write, data, folder / "in.parquet", size, kind)
+            timings = {"": ours(file, size, kind, folder)}
+            for peer in peers:
+                if (size, kind, peer) not in TOO_LARGE:
+                    timings[peer] = theirs(peer, file, size, folder)
+            for contender, found in timings.items():
+                for interface, seconds in found:
+                    table.setdefault(interface, {}).setdefault(contender, {})[kind] = seconds
+                    print(size, kind, contender, interface, f"{seconds:.3g}", file=sys.stderr)
+    return table
 
 
 def main():
-    every = [f"{size}-{kind}" for size in (100, 10_000) for kind in corpus.KINDS]
     options = arguments(
         __doc__,
-        cases={"nargs": "+", "default": every, "help": "such as 500000-short"},
+        sizes={"nargs": "+", "type": int, "default": [100, 10_000], "help": "such as 500000"},
+        kinds={"nargs": "+", "choices": corpus.KINDS},
         peers={"nargs": "*", "default": list(PEERS)},
-        brief={"action": "store_true", "help": "only run, predict and status"},
     )
-    table, titles = {}, []  # interface -> contender -> case -> seconds
-    for case in options.cases:
-        size, kind = int(case.split("-")[0]), case.split("-")[1]
-        titles.append(f"{size:,} {kind}")
-        with TemporaryDirectory() as name:
-            folder = Path(name)
-            file = isolated(corpus.write, options.data, folder / "in.parquet", size, kind)
-            timings = {"": ours(file, size, folder, options.brief)}
-            timings |= {peer: theirs(peer, file, folder) for peer in options.peers}
-            for contender, found in timings.items():
-                for interface, seconds in found:
-                    table.setdefault(interface, {}).setdefault(contender, {})[titles[-1]] = seconds
-                    print(case, contender, interface, f"{seconds:.3g}", file=sys.stderr)
-    header("Seconds", *titles)
-    for interface, contenders in table.items():
-        for contender, times in contenders.items():
-            cells = (f"{times[title]:.3g}" if title in times else "" for title in titles)
-            row(f"· {contender}" if contender else interface, *cells)
-    print(f"\n--help: {min(process('es_features', '--help')[0] for _ in range(5)):.2f} s")
+    kinds = options.kinds or corpus.kinds_in(options.data)
+    measure(options.data, 1000, kinds[:1], [])  # compiles
+    for size in options.sizes:
+        table = measure(options.data, size, kinds, options.peers)
+        header(f"Seconds for {size:,} documents", *kinds)
+        for interface, contenders in table.items():
+            for contender, times in contenders.items():
+                cells = (f"{times[kind]:.3g}" if kind in times else "" for kind in kinds)
+                row(f"· {contender}" if contender else interface, *cells)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ its time ends with a refresh. The indices are deleted afterwards.
 """
 
 import argparse
+import os
 import secrets
 import subprocess
 import sys
@@ -18,12 +19,13 @@ from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import orjson
 import polars as pl
 from elastic_transport import Urllib3HttpNode
 from elasticsearch import Elasticsearch, helpers
 
-from benchmarks.common import header, row, timed
+from benchmarks.common import header, row, server_seconds, timed
 from benchmarks.peers import words_and_characters
 from es_features import SkipGramClassifier
 from es_features.cluster.client.connection import Connection
@@ -114,6 +116,11 @@ def script(peer, connection, index, count):
     connection.request("POST", f"/{index}/_refresh")
 
 
+def cpu_seconds(connection):
+    """So far: of this process and its finished children, and of the server."""
+    return np.array([sum(os.times()[:4]), server_seconds(connection)])
+
+
 def speed(connection, texts, model, peer, options):
     count, part = options.reviews, min(options.reviews, options.script_reviews)
     with loaded(connection, texts, count) as original:
@@ -121,11 +128,14 @@ def speed(connection, texts, model, peer, options):
 
         def seconds(contender, count):
             with made(connection, f"/{original}/_clone") as index:
-                return timed(contender, connection, index, count)[0]
+                before = cpu_seconds(connection)
+                took = timed(contender, connection, index, count)[0]
+                return np.append(took, cpu_seconds(connection) - before)
 
         # The server compiles its code as it goes, and ours is compiled on first use.
         with loaded(connection, texts, part) as index:
             label(model, connection, index, part)
+        seconds(bare, count)
         scaled = f", scaled up from {part:,}" if part < count else ""
         times = {
             "Bare bulk updates": seconds(bare, count),
@@ -134,9 +144,9 @@ def speed(connection, texts, model, peer, options):
             * count
             / part,
         }
-    header(f"{count:,} reviews", "Seconds", "Documents a second", "Share of the bare rate")
+    header(f"{count:,} reviews", "Time", "Client's CPU", "Server's CPU", "Share of the bare rate")
     for name, took in times.items():
-        row(name, f"{took:.1f}", f"{count / took:,.0f}", f"{times['Bare bulk updates'] / took:.0%}")
+        row(name, *(f"{s:.1f} s" for s in took), f"{times['Bare bulk updates'][0] / took[0]:.0%}")
 
 
 def memory(connection, texts, model, counts):

@@ -55,23 +55,21 @@ def load(address, texts, seconds):
         return np.concatenate(list(pool.map(client, range(4))))
 
 
-def main():
+def main(data, folder):
     from benchmarks.peer_scripts import MEASURED, FastText
     from es_features import SkipGramClassifier, load_model
 
-    options = arguments(__doc__, model={"required": True, "help": "a folder to save the model in"})
-    train, (texts, labels) = (read(options.data, f"imdb/{split}") for split in ("train", "test"))
+    train, (texts, labels) = (read(data, f"imdb/{split}") for split in ("train", "test"))
     SkipGramClassifier().fit(train[0][:200], train[1][:200])  # loads the compiled code
     seconds, fitted = timed(SkipGramClassifier().fit, *train)
-    fitted.save(options.model)
+    fitted.save(folder)
     peer = FastText()
-    with TemporaryDirectory() as folder:
-        peer.fit(*train, Path(folder, "model"))
+    peer.fit(*train, folder.with_name("fasttext"))
     theirs, guesses = timed(peer.predict, texts)
     print(f"Fit: {seconds:.1f} s against {MEASURED['fit']:.1f} s, {MEASURED['fit'] / seconds:.1f}x")
     print(f"Accuracy: {fitted.score(texts, labels):.2%} against {(labels == guesses).mean():.2%}")
     for work in ("batch", "single"):
-        model = load_model(options.model)  # anew, with no lemmas cached
+        model = load_model(folder)  # anew, with no lemmas cached
         model.predict(["Loads the dictionary and the kernels."])
         if work == "batch":
             ours = timed(model.predict, texts)[0]
@@ -79,7 +77,7 @@ def main():
         else:
             each = [timed(model.predict, [text])[0] for text in texts[:2000]]
             print(f"One review: median {1000 * np.median(each):.2f} ms")
-    with serving(options.model) as (address, server):
+    with serving(folder) as (address, server):
         post_all(address, texts)  # fills the lemma cache, which is bounded
         before = server.memory_info().rss
         times = 1000 * load(address, texts, 20)
@@ -91,4 +89,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with TemporaryDirectory() as scratch:
+        main(arguments(__doc__).data, Path(scratch, "model"))

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline, make_union
@@ -26,6 +27,14 @@ def word_and_character_tfidf():
 def words_and_characters():
     """The strongest short scikit-learn script that we know, over many kinds of text."""
     return make_pipeline(word_and_character_tfidf(), LinearSVC(C=0.5))
+
+
+def for_tags():
+    return make_pipeline(word_and_character_tfidf(), OneVsRestClassifier(LinearSVC(C=0.5)))
+
+
+def for_numbers():
+    return make_pipeline(word_and_character_tfidf(), Ridge())
 
 
 def _tuned(vectorizer, classifier, grid, texts, y, scoring):

@@ -1,9 +1,5 @@
-"""Time and memory from file to trained model as the corpus grows, at n=3, slop=2.
+"""What ten times the documents, or ten times the classes, cost a whole `run` at its defaults."""
 
-min_df is one in 10,000 documents. A million documents take about 20 GB of disk under TMPDIR.
-"""
-
-import json
 import subprocess
 import sys
 import time
@@ -16,12 +12,22 @@ import polars as pl
 from benchmarks import corpus
 from benchmarks.common import arguments, header, isolated, row
 
+#: The kind of text, then the documents and classes of the smaller and of the larger run.
+CASES = {
+    "Documents, 2 classes": ("short", (50_000, None), (500_000, None)),
+    "Documents, 77 classes": ("intents", (50_000, None), (500_000, None)),
+    "Documents, 30 tags": ("tags", (50_000, None), (500_000, None)),
+    "Documents, numbers": ("stars", (50_000, None), (500_000, None)),
+    "Classes": ("intents", (50_000, 7), (50_000, 70)),
+    "Tags": ("tags", (50_000, 15), (50_000, 150)),
+}
+
 
 def watch(*command):
     """Seconds, and the peak of anonymous memory in GB (Linux only)."""
     start, peak = time.perf_counter(), 0
     command = [sys.executable, "-m", "es_features", *command]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with suppress(OSError, IndexError):
                 status = Path(f"/proc/{process.pid}/status").read_text()
@@ -48,25 +54,23 @@ def growth(data):
         row(name, *(f"{i.n_unique():,}; {(i[1:] * 2**32 + i[:-1]).n_unique():,}" for i in firsts))
 
 
+def cost(data, kind, size, classes):
+    with TemporaryDirectory() as folder:
+        file = isolated(corpus.write, data, Path(folder, "in.parquet"), size, kind, classes)
+        return watch("run", "--train", file, "--out", Path(folder, "out"), *corpus.flags(kind))
+
+
 def main():
-    sizes = {"type": int, "nargs": "+", "default": [50_000, 500_000]}
-    options = arguments(__doc__, sizes=sizes)
+    options = arguments(__doc__, cases={"nargs": "+", "choices": CASES, "default": list(CASES)})
     isolated(growth, options.data)
-    stages = ["index", "features", "train"]
-    header("Documents", "Lemmas", "Columns", "Non-zeros", *stages, "ns per non-zero", "Memory")
-    for size in options.sizes:
-        with TemporaryDirectory() as folder:
-            file = isolated(corpus.write, options.data, Path(folder, "reviews.parquet"), size)
-            out = Path(folder, "out")
-            flags = ["--train", file, "--out", out, "--set", "features.max_n=3"]
-            flags += ["--set", f"features.min_df={size // 10_000}"]
-            times, peaks = zip(*(watch(stage, *flags) for stage in stages), strict=True)
-            meta = json.loads((out / "scores/es-features.json").read_text())["meta"]
-            lemmas = json.loads((out / "index/lemmas.json").read_text())
-        values = sum(meta["values"].values())
-        counts = (f"{count:,}" for count in (size, len(lemmas), meta["columns"], values))
-        each = f"{1e9 * sum(times[:2]) / values:.0f} ({1e9 * sum(times) / values:.0f} with train)"
-        row(*counts, *(f"{seconds:.0f} s" for seconds in times), each, f"{max(peaks):.1f} GB")
+    cost(options.data, "short", 1000, None)  # compiles
+    header("Ten times the", "Time", "Ratio", "Memory", "Ratio")
+    for name in options.cases:
+        kind, *runs = CASES[name]
+        if kind in corpus.kinds_in(options.data):
+            (short, small), (long, large) = (cost(options.data, kind, *run) for run in runs)
+            time = f"{short:.1f} s to {long:.1f} s", f"{long / short:.1f}x"
+            row(name, *time, f"{small:.2f} GB to {large:.2f} GB", f"{large / small:.1f}x")
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ import orjson
 import polars as pl
 import xxhash
 
+from benchmarks.common import server_seconds
 from es_features.analysis.analyzer import Analyzer
 from es_features.analysis.settings import AnalysisSettings
 from es_features.cluster.client.connection import Connection
@@ -50,16 +51,11 @@ class Cost:
 
 @contextmanager
 def measured(connection):
-    def server_seconds():
-        time.sleep(1.1)  # a node keeps its figures for a second
-        nodes = connection.request("GET", "/_nodes/stats/process")["nodes"].values()
-        return sum(node["process"]["cpu"]["total_in_millis"] for node in nodes) / 1000
-
-    cost, server, searches = Cost(), server_seconds(), connection.searches
+    cost, server, searches = Cost(), server_seconds(connection), connection.searches
     start, client = time.perf_counter(), time.process_time()
     yield cost
     cost.seconds, cost.client = time.perf_counter() - start, time.process_time() - client
-    cost.server, cost.searches = server_seconds() - server, connection.searches - searches
+    cost.server, cost.searches = server_seconds(connection) - server, connection.searches - searches
 
 
 def index_imdb(connection, data, limit):

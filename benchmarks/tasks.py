@@ -8,12 +8,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 from sklearn import metrics
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
-from sklearn.multiclass import OneVsRestClassifier
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer
-from sklearn.svm import LinearSVC
 
 from benchmarks import peers
 from benchmarks.common import arguments, header, isolated, peak_megabytes, process, read, row, timed
@@ -27,9 +24,8 @@ def tags(data):
     )
     binarizer = MultiLabelBinarizer().fit(train["labels"].to_list())
     y, truth = (binarizer.transform(part["labels"].to_list()) for part in (train, test))
-    peer = make_pipeline(peers.word_and_character_tfidf(), OneVsRestClassifier(LinearSVC(C=0.5)))
     header("goemotions", "Micro F1", "Macro F1", "Fit")
-    for name, model in {"Ours": SkipGramClassifier(), "Peer": peer}.items():
+    for name, model in {"Ours": SkipGramClassifier(), "Peer": peers.for_tags()}.items():
         seconds, _ = timed(model.fit, train["text"].to_list(), y)
         found = model.predict(test["text"].to_list())
         scores = (100 * metrics.f1_score(truth, found, average=a) for a in ("micro", "macro"))
@@ -38,9 +34,8 @@ def tags(data):
 
 def numbers(data):
     (texts, y), (new, truth) = (read(data, f"sets/yelp/{split}") for split in ("train", "test"))
-    peer = make_pipeline(peers.word_and_character_tfidf(), Ridge())
     header("yelp's stars", "RMSE", "Fit")
-    for name, model in {"Ours": SkipGramRegressor(), "Peer": peer}.items():
+    for name, model in {"Ours": SkipGramRegressor(), "Peer": peers.for_numbers()}.items():
         seconds, _ = timed(model.fit, texts, y.astype(float))
         error = metrics.root_mean_squared_error(truth.astype(float), model.predict(new).clip(1, 5))
         row(name, f"{error:.3f}", f"{seconds:.2f} s")

@@ -1,8 +1,6 @@
 """The commands. Each imports what it needs, so that none waits for another's libraries."""
 
 import json
-import logging
-import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
@@ -11,103 +9,22 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from es_features.cluster.settings import ClusterSettings, Part, SourceSettings
+from es_features.cluster.settings import ClusterSettings, SourceSettings
 from es_features.errors import UserError, printable
-from es_features.job import Job, load_job
+from es_features.job import Job
+from es_features.options import (
+    applying_job,
+    check_index,
+    given_settings,
+    job_of,
+    names_data,
+    part_of,
+    refuse_unused,
+    scored_job,
+)
 from es_features.pipeline import freshness, report_state
 from es_features.reports import summary
 from es_features.store import folder, modes
-
-_FLAGS = {"out": "out", "train": "data.train", "test": "data.test"}
-# The rest of [data] is about labels and splits, which new documents do not have.
-_READING = "text id format separator columns encoding max_document_chars"
-_STAGES = ("index", "features", "train")
-# The command that uses each section. A script may pass the same settings to every stage.
-_USED_BY = {"source": "index", "features": "features", "model": "train", "study": "study"}
-log = logging.getLogger(__name__)
-
-
-def _given(options: Namespace) -> dict[str, str]:
-    """The settings on the command line, each with the option that gave it."""
-    given = {
-        key: f"--{flag}" for flag, key in _FLAGS.items() if vars(options).get(flag) is not None
-    }
-    keys = [assignment.partition("=")[0].strip() for assignment in options.set]
-    return given | {key: f"--set {key}" for key in keys}
-
-
-def _refuse_unused(options: Namespace, used: list[str], when: str = "") -> None:
-    for key, option in _given(options).items():
-        if key not in used and key.partition(".")[0] not in used:
-            raise UserError(f"{option} has no effect on `{options.command}`{when}. Leave it out.")
-
-
-def _job(options: Namespace) -> Job:
-    flags = {key: vars(options).get(flag) for flag, key in _FLAGS.items()}
-    if empty := [flag for flag, key in _FLAGS.items() if flags[key] == ""]:
-        raise UserError(f"--{empty[0]} is empty. Give it a path, or leave it out.")
-    if options.command in ("report", "audit", "status", "clean") and options.directory:
-        if "out" in _given(options):
-            raise UserError("DIR is the same as --out. Give one of them.")
-        flags["out"] = options.directory
-    job = load_job(options.job, flags, options.set)
-    used = ["out", *options.settings]
-    if options.command in _STAGES:
-        for key in _given(options):
-            if (section := key.partition(".")[0]) in _USED_BY and section not in used:
-                log.info("%s is not stored: give it to `%s` too", printable(key), _USED_BY[section])
-        used += _USED_BY
-    _refuse_unused(options, used)
-    reads = "file" in options or options.command in ("run", "index", "study", "label")
-    if not (job.data.train or reads or (job.source.index and options.command in _STAGES)):
-        _refuse_unused(options, [key for key in used if key != "data"], " without --train")
-    return job
-
-
-def _part(options: Namespace, job: Job) -> Part | None:
-    if options.part is None:
-        return None
-    if vars(options).get("file") or not job.source.index:
-        raise UserError("--part shares source.index among workers. Set that, and give no FILE.")
-    found = re.fullmatch(r"(\d{1,4})/(\d{1,4})", options.part)
-    if not found or not 1 <= int(found[1]) <= int(found[2]) <= 1024:
-        raise UserError("--part takes K/N, such as 2/3, with K from 1 to N and N up to 1,024.")
-    return Part(int(found[1]), int(found[2]))
-
-
-def _names_data(options: Namespace) -> bool:
-    return any(key.startswith("data.") for key in _given(options))
-
-
-def _scored_job(options: Namespace) -> Job:
-    """A job whose stored scores are checked to come from the documents that it names."""
-    job = _job(options)
-    if folder.exists(job.out / "scores"):
-        index = folder.Folder(job.out / "scores").meta["index"]
-        freshness.check_data(job, index, required=_names_data(options))
-    return job
-
-
-def _check_index(job: Job, options: Namespace) -> None:
-    from es_features.pipeline.cluster import open_index
-
-    with open_index(job) as index:
-        freshness.check_data(job, index.meta, required=_names_data(options))
-
-
-def _applying_job(options: Namespace) -> Job:
-    """A job that reads new documents: those of FILE, or else of its cluster."""
-    job = _job(options)
-    if options.file is None and job.source.index:
-        used = ["cluster", "source", "data.text", "data.id"]
-        _refuse_unused(options, used + ["out"] * (options.command == "transform"), " with [source]")
-    elif options.file is None:
-        _refuse_unused(options, ["out", "cluster", "features"], " without FILE")
-    elif options.command == "predict" and "out" in _given(options):
-        raise UserError("`predict` writes to --output FILE, not to --out.")
-    else:
-        _refuse_unused(options, ["out", *[f"data.{k}" for k in _READING.split()]], " with FILE")
-    return job
 
 
 @contextmanager
@@ -141,7 +58,7 @@ def _show(lines: Iterable[str]) -> None:
 def run(options: Namespace) -> None:
     from es_features.pipeline import features
 
-    job = _job(options)
+    job = job_of(options)
     _ = job.matcher  # one that cannot run is refused before the long work
     with _writing(job):
         _index(job, needs_labels=True)
@@ -150,7 +67,7 @@ def run(options: Namespace) -> None:
 
 
 def index(options: Namespace) -> None:
-    job = _job(options)
+    job = job_of(options)
     with _writing(job):
         _index(job)
 
@@ -158,8 +75,8 @@ def index(options: Namespace) -> None:
 def features(options: Namespace) -> None:
     from es_features.pipeline import features
 
-    job = _job(options)
-    if job.cluster.enabled and _names_data(options):
+    job = job_of(options)
+    if job.cluster.enabled and names_data(options):
         for path in freshness.data_paths(job):
             path.stat()  # only those of a job file may be missing, as they are for a colleague
     with _writing(job, "index"):
@@ -172,8 +89,8 @@ def features(options: Namespace) -> None:
 
 
 def train(options: Namespace) -> None:
-    job = _scored_job(options)
-    given = {key.removeprefix("features.") for key in _given(options)}
+    job = scored_job(options)
+    given = {key.removeprefix("features.") for key in given_settings(options)}
     if folder.exists(job.out / "features"):  # these two act on the export, so it must have them
         exported = freshness.exported(folder.Folder(job.out / "features"))
         unused = given - ({"weighting"} if job.model.kind == "linear" else set())
@@ -186,19 +103,19 @@ def train(options: Namespace) -> None:
 def predict(options: Namespace) -> None:
     from es_features.pipeline import apply
 
-    job, choice = _applying_job(options), (options.top, options.min_probability)
+    job, choice = applying_job(options), (options.top, options.min_probability)
     apply.predict(
-        job, options.directory, options.file, options.output, *choice, _part(options, job)
+        job, options.directory, options.file, options.output, *choice, part_of(options, job)
     )
 
 
 def label(options: Namespace) -> None:
-    job = _job(options)
+    job = job_of(options)
     if not job.source.index:
         raise UserError("`label` writes to source.index. Set it with --job FILE or --set.")
     if options.follow and options.dry_run:
         raise UserError("--dry-run writes nothing, so it cannot --follow. Give one of them.")
-    part = _part(options, job)
+    part = part_of(options, job)
     from es_features.cluster.client.connection import Connection
     from es_features.pipeline import label
 
@@ -213,9 +130,9 @@ def label(options: Namespace) -> None:
 def evaluate(options: Namespace) -> None:
     from es_features.pipeline.evaluate import evaluate
 
-    job = _job(options)
+    job = job_of(options)
     if options.file is not None:
-        _refuse_unused(options, ["data"], " with FILE")
+        refuse_unused(options, ["data"], " with FILE")
         metrics = evaluate(options.directory, [options.file], job.data)
     elif job.source.index:
         from es_features.pipeline.source import evaluation_file
@@ -233,7 +150,7 @@ def audit(options: Namespace) -> None:
     from es_features.pipeline import apply
     from es_features.pipeline.evaluate import audit
 
-    job = _scored_job(options)
+    job = scored_job(options)
     with modes.as_private_as([job.out / "index"], options.output or job.out):
         apply.write_table(iter([audit(job, options.top)]), options.output, None)
 
@@ -241,8 +158,8 @@ def audit(options: Namespace) -> None:
 def transform(options: Namespace) -> None:
     from es_features.pipeline import apply
 
-    job = _applying_job(options)
-    apply.transform(job, options.directory, options.file, _part(options, job))
+    job = applying_job(options)
+    apply.transform(job, options.directory, options.file, part_of(options, job))
 
 
 def explain(options: Namespace) -> None:
@@ -258,14 +175,14 @@ def search(options: Namespace) -> None:
 
     if options.top < 1:
         raise UserError("--top must be at least 1.")
-    _check_index(job := _job(options), options)
+    check_index(job := job_of(options), options)
     _show(show.search(job, options.phrase, options.slop).lines(options.top))
 
 
 def report(options: Namespace) -> None:
     from es_features.pipeline import show
 
-    job = _scored_job(options)
+    job = scored_job(options)
     with _writing(job, "index", "scores"):
         path = show.report(job)
         report_state.note_model(job.out)
@@ -277,11 +194,9 @@ def study(options: Namespace) -> None:
         raise UserError("Studies need an extra. In a clone: pip install '.[study]'.")
     from es_features.pipeline import cluster, study
 
-    job = _job(options)
+    job = job_of(options)
     if not job.source.index:
-        _refuse_unused(
-            options, [k for k in options.settings if k != "cluster"], " without [source]"
-        )
+        refuse_unused(options, [k for k in options.settings if k != "cluster"], " without [source]")
     # A study splits and scans locally, so it reads from a cluster and puts nothing there.
     local = job.model_copy(update={"cluster": ClusterSettings()})
     reading = cluster.source_files(job, True) if job.source.index else nullcontext(job.data)
@@ -294,7 +209,7 @@ def study(options: Namespace) -> None:
 
 def serve(options: Namespace) -> None:
     if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise UserError("Serving needs an extra: pip install 'es-features[serve]'.")
+        raise UserError("Serving needs an extra. In a clone: pip install '.[serve]'.")
     from es_features.service.server import serve
 
     serve(options.directory, options.host, options.port)
@@ -303,14 +218,14 @@ def serve(options: Namespace) -> None:
 def status(options: Namespace) -> None:
     from es_features.pipeline import upkeep
 
-    _show(upkeep.status(_job(options)))
+    _show(upkeep.status(job_of(options)))
 
 
 def clean(options: Namespace) -> None:
     from es_features.pipeline import upkeep
 
-    job = _job(options)
-    if _names_data(options):
-        _check_index(job, options)
+    job = job_of(options)
+    if names_data(options):
+        check_index(job, options)
     with _writing(job):
         _show(upkeep.clean(job))

@@ -18,7 +18,7 @@ _ONE_AT_A_TIME = threading.Lock()  # Stanza's lemma cache has no lock of its own
 
 def folder() -> Path:
     if not find_spec("stanza"):
-        raise UserError("The Stanza analyzers need an extra: pip install 'es-features[stanza]'.")
+        raise UserError("The Stanza analyzers need an extra. In a clone: pip install '.[stanza]'.")
     if chosen := os.environ.get("STANZA_RESOURCES_DIR"):
         return Path(chosen)
     from stanza.resources.common import DEFAULT_MODEL_DIR

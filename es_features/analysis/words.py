@@ -36,9 +36,8 @@ _BLANK = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u200b]")
 _PLAIN_MARKS = {
     **dict.fromkeys("’‘ʼ´′", "'"),
     **dict.fromkeys("“”„", '"'),
-    **dict(
-        zip("，！？：；（）", ",!?:;()", strict=True)
-    ),  # as NFKC would, which is slow on Chinese
+    # As NFKC would, which is slow on Chinese.
+    **dict(zip("，！？：；（）", ",!?:;()", strict=True)),
 }
 #: Matches most chunks that are one word, and that cleaning would not change.
 is_plain = re.compile("[0-9A-Za-zÀ-ÖØ-öø-ıĴ-ľŁ-ňŊ-žΆΈ-ΊΎ-ΡΣ-ώЀ-ҁ가-힣]+").fullmatch

@@ -1,1 +1,1 @@
-"""Matrices to classifiers."""
+"""Feature blocks and targets to a model."""

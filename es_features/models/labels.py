@@ -24,6 +24,22 @@ def as_labels(y: Any, tags: list[Any] | None = None) -> list[Any]:
     return [label if type(label) in (str, int) else _label(label) for label in plain]
 
 
+def spelt_as(classes: list[Any], labels: list[Any]) -> list[Any]:
+    """A model that was trained on a file has the class "1", which a program holds as 1 or 1.0."""
+
+    def text(label: Any) -> str:
+        return str(label).lower().removesuffix(".0")
+
+    known, by_text = set(classes), {text(name): name for name in classes}
+
+    def spelt(label: Any) -> Any:
+        if isinstance(label, list):
+            return list(map(spelt, label))
+        return label if label is None or label in known else by_text.get(text(label), label)
+
+    return list(map(spelt, labels))
+
+
 def as_indicator(y: Any) -> Any:
     """`y` as a 0/1 matrix with a column for each tag, or None if it is a column of labels."""
     if hasattr(y, "toarray"):

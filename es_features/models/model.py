@@ -17,7 +17,7 @@ from es_features.models.explanations.explanation import Explanation, explain
 from es_features.models.features.bags import Bags
 from es_features.models.features.block import Block
 from es_features.models.features.subwords import Subwords
-from es_features.models.labels import as_labels
+from es_features.models.labels import as_labels, spelt_as
 from es_features.models.tasks import Task
 from es_features.models.weights import Weights
 from es_features.skipgrams.scan import Scanner
@@ -65,7 +65,8 @@ class TextModel(ABC):
 
     def score(self, texts: Iterable[str], y: Any, sample_weight: Any = None) -> float:
         """The share of labeled texts that are predicted wholly right, or R squared for numbers."""
-        labels, decisions = as_labels(y, self.classes), self.decide(texts)
+        labels = spelt_as(self.classes, as_labels(y, self.classes))
+        decisions = self.decide(texts)
         if len(labels) != len(decisions):
             raise UserError(f"There are {len(decisions):,} texts and {len(labels):,} labels.")
         labeled = np.array([label is not None for label in labels], bool)

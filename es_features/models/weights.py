@@ -113,11 +113,8 @@ def _known_mass(block: Block, scale: Floats, sums: Floats) -> None:
 @kernel
 def _dense_sums(block: Block, pairs: Floats, products: Floats, squares: Floats) -> None:
     """`_sums` for one output, whose weights and scales are the columns of `pairs`."""
-    data, indices, table = (
-        data_pointer(block.data),
-        data_pointer(block.indices),
-        data_pointer(pairs),
-    )
+    data, indices = data_pointer(block.data), data_pointer(block.indices)
+    table = data_pointer(pairs)
     for row in range(len(squares)):
         product, square, stop = 0.0, 0.0, block.stops[row]
         for i in range(block.starts[row], stop):

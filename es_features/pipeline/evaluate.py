@@ -42,9 +42,7 @@ def evaluate(directory: Path, files: Iterable[str], data: DataSettings) -> dict[
             log.info("%s", printable(f"Read {file}: {'; '.join(notes)}"))
     if unlabeled := labels.count(None):
         log.info("%s documents have no label, and are left out", f"{unlabeled:,}")
-    about: dict[str, Any] = dict.fromkeys(["n_train", "features_used"]) | saved.meta.get(
-        "trained", {}
-    )
+    about = {"n_train": None, "features_used": None, **saved.meta.get("trained", {})}
     return measure(task, labels, np.concatenate(decisions)) | about | {"overlap": None}
 
 

@@ -1,1 +1,1 @@
-"""Explanations, studies, plots and HTML."""
+"""What people read about a model: summaries, phrases and the report."""

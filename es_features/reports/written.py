@@ -72,10 +72,8 @@ def read_texts(index: LocalIndex, rows: list[int]) -> list[str]:
 
 def _places(texts: list[str], analysis: dict[str, Any]) -> Iterator[list[Range]]:
     """Where each text's tokens lie. `Analyzer.spans` would also load a lemmatizer."""
-    rules, raw = (
-        Rules(analysis["rules"], analysis["language"]),
-        analysis["analyzer"] != "whitespace",
-    )
+    rules = Rules(analysis["rules"], analysis["language"])
+    raw = analysis["analyzer"] != "whitespace"
 
     @cache
     def inside(chunk: str) -> list[Range]:

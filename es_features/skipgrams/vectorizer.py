@@ -14,11 +14,9 @@ from es_features.analysis.settings import AnalysisSettings
 from es_features.analysis.tokens import Tokens
 from es_features.matrix import Rows
 from es_features.resources import require_memory
-from es_features.settings import Section
 from es_features.skipgrams.mining import mine
 from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.settings import SHRINK, FeatureSettings
-from es_features.skipgrams.vocabulary import Vocabulary
 
 
 def training_rows(scanner: Scanner, tokens: Tokens) -> Rows:
@@ -31,20 +29,6 @@ def training_rows(scanner: Scanner, tokens: Tokens) -> Rows:
 
 class TextEstimator(BaseEstimator):  # type: ignore[misc]
     """An estimator whose input is a list of texts."""
-
-    def _mine(self, texts: Iterable[str]) -> tuple[Analyzer, Tokens, Vocabulary, FeatureSettings]:
-        """`max_features` is left to the caller: on a model, it limits the weights instead."""
-
-        def given(section: type[Section]) -> dict[str, Any]:
-            return {k: v for k, v in self.get_params().items() if k in section.model_fields}
-
-        settings = FeatureSettings.checked(**given(FeatureSettings))
-        analyzer = Analyzer(AnalysisSettings.checked(**given(AnalysisSettings)))
-        tokens = analyzer.analyze(texts)
-        vocabulary = mine(
-            tokens, settings.max_n, settings.max_slop, settings.min_df, settings.drop_redundant
-        )
-        return analyzer, tokens, vocabulary, settings
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -127,7 +111,16 @@ class SkipGramVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_keys=
         return {name: column for column, name in enumerate(self.get_feature_names_out())}
 
     def _fit(self, texts: Iterable[str]) -> Tokens:
-        self._analyzer, tokens, vocabulary, settings = self._mine(texts)
+        given = {k: v for k, v in self.get_params().items() if k in FeatureSettings.model_fields}
+        settings = FeatureSettings.checked(**given)
+        analyzer = Analyzer(
+            AnalysisSettings.checked(analyzer=self.analyzer, language=self.language)
+        )
+        tokens = analyzer.analyze(texts)
+        vocabulary = mine(
+            tokens, settings.max_n, settings.max_slop, settings.min_df, settings.drop_redundant
+        )
+        self._analyzer = analyzer
         self.skipgrams_ = vocabulary.most_frequent(settings.max_features)
         self._scanner = Scanner(self.skipgrams_, settings.weighting)
         self.__dict__.pop("vocabulary_", None)

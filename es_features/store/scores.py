@@ -92,10 +92,8 @@ class Scores:
         """Subwords need the lemmas that have no column too. Format 1 did not keep them."""
         if "test.ids.int32" not in self.folder.files:
             return None
-        ids, offsets = (
-            self.folder.array("test.ids", np.int32),
-            self.folder.array("test.offsets", np.int64),
-        )
+        ids = self.folder.array("test.ids", np.int32)
+        offsets = self.folder.array("test.offsets", np.int64)
         tokens = Tokens(ids, offsets, self.folder.json("test.lemmas"))
         if not (are_indices(ids, len(tokens.lemmas)) and are_offsets(offsets, len(ids))):
             raise self.folder.damaged("test.ids.int32")

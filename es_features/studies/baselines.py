@@ -43,10 +43,8 @@ class BaselineModel(TextModel):
     def decide(self, texts: Iterable[str]) -> Floats:
         features = self.features(_count(texts, self.terms))
         vote = self._bayes if "mean" in self.arrays else self._forest
-        starts = range(0, features.shape[0], 2000)
-        return np.concatenate([[], *(vote(features[i : i + 2000].toarray()) for i in starts)])[
-            :, None
-        ]
+        blocks = (features[i : i + 2000].toarray() for i in range(0, features.shape[0], 2000))
+        return np.concatenate([[], *map(vote, blocks)])[:, None]
 
     def _bayes(self, x: Floats) -> Any:
         mean, variance, prior = (self.arrays[name] for name in ("mean", "variance", "prior"))

@@ -132,3 +132,12 @@ def test_plain_chunks_need_none_of_the_rules():
     letters = list(filter(is_plain, map(chr, range(0x10000))))
     word, rules = "".join(letters), Rules(2, "de")
     assert len(letters) > 11_000 and rules.words([word]) == [word, "\n"]
+
+
+def test_the_english_table_is_made_again_if_its_file_is_cut_short(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    load = dictionary._english.__wrapped__
+    assert (table := load())["playing"] == "play"
+    [file] = tmp_path.glob("es-features/english-*.json")
+    file.write_bytes((whole := file.read_bytes())[:1000])
+    assert load() == table and file.read_bytes() == whole

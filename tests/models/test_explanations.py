@@ -46,10 +46,11 @@ def test_evidence_equals_a_plain_reference(fitted, reviews):
             lemmas, slop = model.vocabulary.words(column), int(model.vocabulary.slop[column])
             _, places = find(tokens, lemmas, slop)
             weights = 1 / (places[:, -1] - places[:, 0] + 2)
+            words = [i for i, lemma in enumerate(lemmas) if lemma not in ".,"] or range(len(lemmas))
             for match, weight in zip(places, weights / weights.sum(), strict=True):
-                wanted[match] += share * weight / len(lemmas)
+                wanted[match[words]] += share * weight / len(words)
         found = terms.spread(shares._replace(lemmas=0 * shares.lemmas))
-        np.testing.assert_allclose(found.tokens, wanted, atol=1e-9)
+        np.testing.assert_allclose(found.tokens, wanted, atol=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -95,6 +96,16 @@ def test_each_given_tag_is_explained(reviews):
         assert f"+ speaks for {part.towards}" in why.render()
     none = model.explain("the kitchen")
     assert none.label == none.others == [] and none.towards == none.runners_up[0][0]
+
+
+def test_the_likeliest_tag_is_explained_where_every_text_has_one(reviews):
+    texts, _ = reviews(300)
+    tags = [[tag for tag in ("waste", "broke") if tag in text] or ["other"] for text in texts]
+    model = SkipGramClassifier().fit(texts, tags)
+    for text, tag in {"a waste of time": "waste", "": "other"}.items():
+        why = model.explain(text)
+        assert [why.towards] == why.label == [tag]
+        check_sums(why)
 
 
 def test_a_number_adds_up_and_says_when_it_is_clipped(reviews):

@@ -88,3 +88,19 @@ def test_audit_finds_swapped_labels(cli, reviews, table, tmp_path):
         (row, labels[row], right, texts[row])
         for row, right in ((10, "neg"), (51, "pos"), (200, "neg"))
     ]
+
+
+def test_audit_refuses_rows_that_fill_only_one_fold(cli, table, tmp_path):
+    rows = {"text": "bebcd", "label": "xxxyy", "group": [1, 1, 2, 3, 3]}
+    file = table(tmp_path / "a.csv", **rows)
+    cli("run", "--train", file, "--out", tmp_path, data__test_share=0, data__group="group")
+    assert "too few" in cli("audit", tmp_path, code=1).err
+
+
+@pytest.mark.parametrize("kind", [int, float, bool])
+def test_a_model_of_a_file_scores_labels_as_a_program_holds_them(cli, reviews, tmp_path, kind):
+    texts, labels = reviews(100)
+    y = [kind(label == "pos") for label in labels]
+    pl.DataFrame({"text": texts, "label": y}).write_csv(tmp_path / "a.csv")
+    cli("run", "--train", tmp_path / "a.csv", "--out", tmp_path / "out")
+    assert load_model(tmp_path / "out").score(texts, y) > 0.9

@@ -194,4 +194,4 @@ def test_it_runs_with_no_writable_install_or_home(tmp_path):
     command = [sys.executable, "-m", "es_features", "index", "--train", "other.csv", "--out", "new"]
     run = subprocess.run(command, env=env, capture_output=True, text=True)
     assert run.returncode == 0 and "cache" not in run.stderr, run.stderr
-    assert {".nbi", ".dic"} <= {file.suffix for file in Path("tmp").rglob("*")}
+    assert {".nbi", ".json"} <= {file.suffix for file in Path("tmp").rglob("*")}

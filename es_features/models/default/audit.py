@@ -29,10 +29,10 @@ def rank_labels(features: FeatureBlocks, targets: Targets, chosen: dict[str, Any
     recipe = candidates(targets.task)[0]
     recipe = recipe._replace(**{name: chosen[name] for name in Recipe._fields if name in chosen})
     recipe = recipe._replace(C=min(recipe.C, 1))  # a higher one would learn the wrong labels too
-    if not (held := [fold.held for fold in make_folds(features.unigrams, targets)]):
+    if len(held := [fold.held for fold in make_folds(features.unigrams, targets)]) < 2:
         raise UserError("There are too few labeled documents to hold any out.")
     # A class of one row is in no fold. It may well be a slip, so it is judged too.
-    held[0] = np.setdiff1d(targets.rows, np.concatenate([held[0][:0], *held[1:]]))
+    held[0] = np.setdiff1d(targets.rows, np.concatenate(held[1:]))
     subwords = bool(recipe.subword_share)
     trainers = make_trainers(features, list(map(targets.without, held)), DEFAULT_BUDGET, subwords)
     held_out = HeldOut(targets, [Fold(rows, rows) for rows in held])

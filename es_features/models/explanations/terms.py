@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from es_features.models.model import SkipGramModel
 
 
+PAUSES = {*".,;:。、،"}
+
+
 class Shares(NamedTuple):
     """With the intercept, these add up to a decision."""
 
@@ -59,6 +62,8 @@ class Terms(NamedTuple):
         vocabulary, ids = self.model.vocabulary, self.tokens.ids
         evidence = shares.lemmas[ids] / np.bincount(ids)[ids]
         steps = np.zeros(len(ids) + 1)
+        # Beside a word, a period or comma takes next to nothing: it is no reason to show anyone.
+        says = np.array([1e-9 if lemma in PAUSES else 1 for lemma in self.tokens.lemmas])[ids]
         grams, gram_of = np.unique(vocabulary.gram[self.scores.indices], return_inverse=True)
         cells = gram_of, vocabulary.slop[self.scores.indices]
         by_slop = np.zeros((len(grams), vocabulary.max_slop + 1))
@@ -72,7 +77,8 @@ class Terms(NamedTuple):
             # A column counts the matches whose gap is within its slop.
             rates = by_slop / frequency.cumsum(axis=1).clip(1e-9)
             values = weights * rates[:, ::-1].cumsum(axis=1)[:, ::-1][at, gaps]
-            evidence += np.bincount(places.ravel(), np.repeat(values / n, n), len(ids))
+            parts = says[places] / says[places].sum(axis=1, keepdims=True)
+            evidence += np.bincount(places.ravel(), (values[:, None] * parts).ravel(), len(ids))
             np.add.at(steps, places[:, 0] + 1, values)
             np.subtract.at(steps, places[:, -1] + 1, values)
         return Evidence(evidence, steps.cumsum())

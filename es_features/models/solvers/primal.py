@@ -146,7 +146,7 @@ def _descend(
     change: Floats,
 ) -> None:
     """Coordinate descent on the quadratic model. `change` follows the rows' decision values."""
-    hessian_change = np.zeros(len(change))  # bend * change
+    hessian_change = np.zeros(len(change))  # hessian_weights * change
     start = weights.copy()
     order, size = np.arange(len(weights)), 0
     for column in range(len(weights)):
@@ -166,9 +166,8 @@ def _descend(
             for i in range(len(values)):
                 neg_gradient -= hessian_change[rows[i]] * values[i]
             quadratic = diagonal[column] + 1e-12
-            new = soft_threshold(quadratic * weights[column] + neg_gradient, l1) / (
-                quadratic + 1 - l1
-            )
+            shrunk = soft_threshold(quadratic * weights[column] + neg_gradient, l1)
+            new = shrunk / (quadratic + 1 - l1)
             step, weights[column] = new - weights[column], new
             if step != 0:
                 gain += (quadratic + 1 - l1) * step * step

@@ -120,11 +120,7 @@ class Classes(Task):
         rows like this one get its label: a mix-up that is common is more likely the model's own."""
         scores, size = self._scores(raw).astype(float), len(self.classes)
         p = softmax(fit_slope(scores, values, weights)[0] * scores) + 1e-300
-        guesses, expected, counted = (
-            p.argmax(axis=1),
-            np.zeros((size, size)),
-            np.zeros((size, size)),
-        )
+        guesses, (expected, counted) = p.argmax(axis=1), np.zeros((2, size, size))
         np.add.at(expected, values, p)  # by label, then by likely class
         of_like_rows = (p * (expected / expected.sum(axis=0))[values]).sum(axis=1)
         np.add.at(counted, (guesses, values), 1)

@@ -66,7 +66,7 @@ class Tags(Task):
     def contrasts(self, decisions: Floats) -> list[Contrast]:
         """Each tag that is given, the likeliest first. If none is, the likeliest."""
         order = np.argsort(-decisions, kind="stable")
-        given = order[self.chosen(decisions)[order]]
+        given = order[self.chosen(decisions[None])[0, order]]
         return [
             Contrast(
                 self.classes[tag],

@@ -13,7 +13,10 @@ from es_features.models.default.trainer import make_trainers
 from es_features.models.default.validation import HeldOut
 from es_features.models.features.training import FeatureBlocks
 from es_features.models.targets import Targets
-from es_features.models.tasks import Task
+from es_features.models.tasks import Classes, Task
+
+# Chosen with swapped labels in the training files of five sets.
+_BAYES_WEIGHT, _SMOOTHING = 2, 0.02
 
 
 class Ranking(NamedTuple):
@@ -37,8 +40,31 @@ def rank_labels(features: FeatureBlocks, targets: Targets, chosen: dict[str, Any
     trainers = make_trainers(features, list(map(targets.without, held)), DEFAULT_BUDGET, subwords)
     held_out = HeldOut(targets, [Fold(rows, rows) for rows in held])
     raw = held_out.decide(trainers, [recipe])[0]
-    order = np.argsort(
-        -targets.task.suspicion(raw, held_out.values, held_out.weights), kind="stable"
-    )
+    suspicion = targets.task.suspicion(raw, held_out.values, held_out.weights)
+    if isinstance(targets.task, Classes) and targets.task.n_outputs > 1:
+        suspicion += _BAYES_WEIGHT * _bayes_lead(features, held_out.rows, held_out.values)
+    order = np.argsort(-suspicion, kind="stable")
     calibration = held_out.calibrate(raw)
     return Ranking(held_out.rows[order], calibration.apply(raw)[order], calibration.task)
+
+
+def _bayes_lead(features: FeatureBlocks, rows: Ints, classes: Ints) -> Floats:
+    """How far naive Bayes puts the likeliest class ahead of each row's own, on average a lemma.
+
+    An SVM puts all losing classes near -1, while this tells a close class from a far one.
+    A row is left out of its own class's counts.
+    """
+    from scipy.sparse import csr_array
+
+    lemmas = np.arange(features.unigrams.n_columns)
+    x = csr_array(features.scores.columns(lemmas).csr()[rows]) * features.vocabulary.idf[lemmas]
+    x = (x / np.sqrt((x * x).sum(axis=1)).clip(1e-9)[:, None]).tocoo()
+    every = np.arange(len(rows))
+    counts = (csr_array((np.ones(len(rows), np.float32), (classes, every))) @ x).tocsr()
+    sizes = x.sum(axis=1).clip(1e-9)
+    logs = (x @ (counts / _SMOOTHING).log1p().T).toarray()
+    others = (counts[classes[x.row], x.col] - x.data).clip(0)
+    logs[every, classes] = np.bincount(x.row, x.data * np.log1p(others / _SMOOTHING), len(rows))
+    logs = logs / sizes[:, None] - np.log(counts.sum(axis=1) + _SMOOTHING * len(lemmas))
+    lead: Floats = logs.max(axis=1) - logs[every, classes]
+    return lead

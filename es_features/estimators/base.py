@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from es_features.analysis.analyzer import Analyzer
-from es_features.analysis.settings import AnalysisSettings
 from es_features.analysis.tokens import Numbering
 from es_features.errors import UserError
 from es_features.models.features.reach import longest_gram, sample_unlabeled
@@ -30,8 +28,6 @@ class ModelEstimator(TextEstimator):
     max_n: int | None
     max_slop: int
     min_df: float | str
-    analyzer: str
-    language: str
     max_features: int | None
 
     def score(self, X: Iterable[str], y: Any, sample_weight: Any = None) -> float:
@@ -60,9 +56,7 @@ class ModelEstimator(TextEstimator):
         )
         given = {} if self.max_n is None else {"max_n": self.max_n}
         wanted = FeatureSettings.checked(max_slop=self.max_slop, min_df=self.min_df, **given)
-        analyzer = Analyzer(
-            AnalysisSettings.checked(analyzer=self.analyzer, language=self.language)
-        )
+        analyzer = self._new_analyzer()
         tokens = analyzer.analyze(X)
         weights = None if sample_weight is None else np.asarray(sample_weight, float)
         names = None if groups is None else as_labels(groups)

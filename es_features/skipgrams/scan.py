@@ -10,12 +10,12 @@ import numpy as np
 
 from es_features.analysis.tokens import Tokens
 from es_features.arrays import Floats, Ints, runs
-from es_features.compiled import data_pointer, jitable, kernel, prefetch
+from es_features.compiled import bit_count, data_pointer, jitable, kernel, prefetch
 from es_features.lanes import value_in_bucket
 from es_features.matrix import Rows, stack
 from es_features.skipgrams.mining import reach
 from es_features.skipgrams.score import apply_idf, match_weight, score
-from es_features.skipgrams.settings import MAX_SLOP, Weighting
+from es_features.skipgrams.settings import Weighting
 from es_features.skipgrams.tree import (
     BELOW_NEXT,
     BUCKET,
@@ -36,7 +36,6 @@ T = TypeVar("T")
 _BLOCK_TOKENS = 2**15
 _AHEAD = 48  # look-ups that are under way at once
 _RADIX_BITS = 11
-_BIT_COUNTS = np.bitwise_count(np.arange(2 << MAX_SLOP)).astype(np.int64)
 
 
 class _Lists(NamedTuple):
@@ -255,10 +254,10 @@ def _add_up(
             hit = hits[i]
             column, slops, gap = hit >> NODE, hit >> SLOPS & 31, hit & 7
             if hits[i + 1] >> NODE != column:  # most grams match once, and need no sums
-                count = _BIT_COUNTS[slops >> gap]
+                count = bit_count(slops >> gap)
                 for k in range(n_slops):
                     data[at + k] = weights[gap]
-                    indices[at + k] = column + _BIT_COUNTS[slops] - count + k
+                    indices[at + k] = column + bit_count(slops) - count + k
                 at, i = at + count, i + 1
                 continue
             while hits[i] >> NODE == column:

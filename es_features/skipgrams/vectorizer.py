@@ -30,6 +30,12 @@ def training_rows(scanner: Scanner, tokens: Tokens) -> Rows:
 class TextEstimator(BaseEstimator):  # type: ignore[misc]
     """An estimator whose input is a list of texts."""
 
+    analyzer: str
+    language: str
+
+    def _new_analyzer(self) -> Analyzer:
+        return Analyzer(AnalysisSettings.checked(analyzer=self.analyzer, language=self.language))
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = True
@@ -113,9 +119,7 @@ class SkipGramVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_keys=
     def _fit(self, texts: Iterable[str]) -> Tokens:
         given = {k: v for k, v in self.get_params().items() if k in FeatureSettings.model_fields}
         settings = FeatureSettings.checked(**given)
-        analyzer = Analyzer(
-            AnalysisSettings.checked(analyzer=self.analyzer, language=self.language)
-        )
+        analyzer = self._new_analyzer()
         tokens = analyzer.analyze(texts)
         vocabulary = mine(
             tokens, settings.max_n, settings.max_slop, settings.min_df, settings.drop_redundant

@@ -50,7 +50,7 @@ def test_evidence_equals_a_plain_reference(fitted, reviews):
             for match, weight in zip(places, weights / weights.sum(), strict=True):
                 wanted[match[words]] += share * weight / len(words)
         found = terms.spread(shares._replace(lemmas=0 * shares.lemmas))
-        np.testing.assert_allclose(found.tokens, wanted, atol=1e-7)
+        np.testing.assert_allclose(found.tokens, wanted, atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -192,6 +192,8 @@ def test_it_runs_with_no_writable_install_or_home(tmp_path):
     env = {k: v for k, v in os.environ.items() if not k.startswith(("XDG_", "NUMBA_"))}
     env |= {"PYTHONPATH": "site", "HOME": f"{tmp_path}/home", "TMPDIR": f"{tmp_path}/tmp"}
     command = [sys.executable, "-m", "es_features", "index", "--train", "other.csv", "--out", "new"]
-    run = subprocess.run(command, env=env, capture_output=True, text=True)
-    assert run.returncode == 0 and "cache" not in run.stderr, run.stderr
-    assert {".nbi", ".json"} <= {file.suffix for file in Path("tmp").rglob("*")}
+    for language in ("en", "id"):  # English has a table of its own, and the others a trie
+        setting = f"--set=analysis.language={language}"
+        run = subprocess.run([*command, setting], env=env, capture_output=True, text=True)
+        assert run.returncode == 0 and "cache" not in run.stderr, run.stderr
+    assert {".nbi", ".dic", ".json"} <= {file.suffix for file in Path("tmp").rglob("*")}

@@ -105,7 +105,7 @@ def _factors(sums: Floats, share: Floats) -> Floats:
 
 
 def _sums(block: Block, rows: Ints, table: Floats, selected: Ints = _ALL) -> Floats:
-    _sum_rows(block, selected, *_room(block), rows, table, sums := empty_table(len(rows)))
+    _sum_rows(block, selected, _room(block), rows, table, sums := empty_table(len(rows)))
     return sums
 
 
@@ -151,15 +151,14 @@ def _prefetch_row(block: Any, later: int, soon: int) -> None:
 def _sum_rows(
     block: Block,
     selected: Ints,
-    data: Floats,
-    indices: Ints,
+    room: tuple[Floats, Ints],
     rows: Ints,
     table: Floats,
     sums: Floats,
 ) -> None:
     """`_sum_row` for each of `rows`. The result is itself a table, with a column for each row."""
     for i in range(len(rows)):
-        _sum_row(read_row(block, rows[i], selected, data, indices), table, sums, i)
+        _sum_row(read_row(block, rows[i], selected, *room), table, sums, i)
 
 
 @kernel
@@ -186,13 +185,14 @@ def _sweep(
     intercept, subword_share, everything = models.intercept, models.subword_share, data.selected[:0]
     for turn, i in enumerate(order):
         # In random order, a short row takes longer to find than to fit. So look ahead, in stages.
-        far, near = order[min(turn + 8, last)], order[min(turn + 4, last)]
+        far = order[min(turn + 8, last)]
+        later, soon = rows[order[min(turn + 4, last)]], rows[order[min(turn + 2, last)]]
         prefetch(data_pointer(rows), far)
         for values in (y, costs, subword_factors, dual):
             prefetch(data_pointer(values), far * LANES)
-        prefetch(data_pointer(data.unknown), rows[near])
-        _prefetch_row(data.skipgrams, rows[near], rows[order[min(turn + 2, last)]])
-        _prefetch_row(data.subwords, rows[near], rows[order[min(turn + 2, last)]])
+        prefetch(data_pointer(data.unknown), later)
+        _prefetch_row(data.skipgrams, later, soon)
+        _prefetch_row(data.subwords, later, soon)
         skipgrams = read_row(data.skipgrams, rows[i], data.selected, *room)
         subwords = read_row(data.subwords, rows[i], everything, *room)
         _sum_row(skipgrams, models.skipgrams, sums, 0)

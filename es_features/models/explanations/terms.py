@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from es_features.models.model import SkipGramModel
 
 
-PAUSES = {*".,;:。、،"}
+_PAUSES = {*".,;:。、،"}
 
 
 class Shares(NamedTuple):
@@ -62,8 +62,7 @@ class Terms(NamedTuple):
         vocabulary, ids = self.model.vocabulary, self.tokens.ids
         evidence = shares.lemmas[ids] / np.bincount(ids)[ids]
         steps = np.zeros(len(ids) + 1)
-        # Beside a word, a period or comma takes next to nothing: it is no reason to show anyone.
-        says = np.array([1e-9 if lemma in PAUSES else 1 for lemma in self.tokens.lemmas])[ids]
+        is_pause = np.array([lemma in _PAUSES for lemma in self.tokens.lemmas], bool)[ids]
         grams, gram_of = np.unique(vocabulary.gram[self.scores.indices], return_inverse=True)
         cells = gram_of, vocabulary.slop[self.scores.indices]
         by_slop = np.zeros((len(grams), vocabulary.max_slop + 1))
@@ -77,7 +76,9 @@ class Terms(NamedTuple):
             # A column counts the matches whose gap is within its slop.
             rates = by_slop / frequency.cumsum(axis=1).clip(1e-9)
             values = weights * rates[:, ::-1].cumsum(axis=1)[:, ::-1][at, gaps]
-            parts = says[places] / says[places].sum(axis=1, keepdims=True)
+            # Periods and commas get a part only of a match that has nothing else.
+            takers = ~is_pause[places] | is_pause[places].all(axis=1, keepdims=True)
+            parts = takers / takers.sum(axis=1, keepdims=True)
             evidence += np.bincount(places.ravel(), (values[:, None] * parts).ravel(), len(ids))
             np.add.at(steps, places[:, 0] + 1, values)
             np.subtract.at(steps, places[:, -1] + 1, values)

@@ -4,7 +4,7 @@ import sys
 
 SCRIPT = """
 import numpy as np
-from es_features.compiled import data_pointer, kernel, prefetch
+from es_features.kernels.compiled import data_pointer, kernel, prefetch
 
 @kernel
 def item(array, index):

@@ -8,10 +8,11 @@ import polars as pl
 import pytest
 from scipy.sparse import load_npz
 
-from es_features import SkipGramClassifier, SkipGramVectorizer, load_model, matrix, resources
-from es_features.arrays import runs
+from es_features import SkipGramClassifier, SkipGramVectorizer, load_model
 from es_features.corpus import documents
 from es_features.errors import UserError
+from es_features.kernels import matrix, resources
+from es_features.kernels.arrays import runs
 
 
 @pytest.mark.parametrize("seed", range(20))

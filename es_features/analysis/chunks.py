@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from es_features.arrays import Ints
-from es_features.compiled import data_pointer, jitable, kernel, prefetch
+from es_features.kernels.arrays import Ints
+from es_features.kernels.compiled import data_pointer, jitable, kernel, prefetch
 
 # What a byte is: part of a chunk, between chunks, a chunk, or a chunk unless it opens a tag.
 _PART, _SPACE, _ALONE, _TAG = range(4)

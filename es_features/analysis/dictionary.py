@@ -10,8 +10,8 @@ import xxhash
 
 from es_features.analysis import english
 from es_features.analysis.words import Rules
-from es_features.caches import cache_folder
 from es_features.errors import UserError
+from es_features.kernels.caches import cache_folder
 
 _NO_DICTIONARY = ("zh", "ja", "ko", "th", "vi", "none")
 # Swahili negates a verb in several places, and its dictionary drops them all.

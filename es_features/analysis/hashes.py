@@ -4,8 +4,8 @@ import numpy as np
 import xxhash
 
 from es_features.analysis.tokens import Tokens
-from es_features.arrays import Ints
-from es_features.compiled import kernel
+from es_features.kernels.arrays import Ints
+from es_features.kernels.compiled import kernel
 
 
 def token_hashes(tokens: Tokens) -> Ints:

@@ -10,8 +10,8 @@ import xxhash
 from joblib import Parallel, delayed, parallel_config
 
 from es_features.errors import UserError
+from es_features.kernels.threads import thread_count
 from es_features.progress import progress
-from es_features.threads import thread_count
 
 _WORTH_WORKERS = 4  # batches: each worker takes seconds to load its models
 

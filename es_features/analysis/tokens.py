@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from es_features.arrays import Flags, Ints
+from es_features.kernels.arrays import Flags, Ints
 
 
 class Span(NamedTuple):

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from es_features.arrays import Flags, Ints
 from es_features.corpus.columns import Columns
 from es_features.corpus.documents import Reader
 from es_features.corpus.export import parquet_writer
@@ -23,8 +22,9 @@ from es_features.corpus.settings import DataSettings
 from es_features.corpus.sources import find_sources, naming
 from es_features.corpus.summary import Account, describe_labels
 from es_features.errors import UserError
+from es_features.kernels.arrays import Flags, Ints
+from es_features.models.splits import SPLITS
 from es_features.progress import progress
-from es_features.splits import SPLITS
 
 COLUMNS = ("id", "split", "label", "group", "text")
 

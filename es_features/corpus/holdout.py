@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 import xxhash
 
-from es_features.arrays import Flags, Ints
 from es_features.corpus.labels import members
-from es_features.splits import hold_out_first, shuffled, units
+from es_features.kernels.arrays import Flags, Ints
+from es_features.models.splits import hold_out_first, shuffled, units
 
 _NUMBER_STRATA = 10
 

@@ -14,7 +14,7 @@ from es_features.corpus import public
 from es_features.corpus.columns import listed
 from es_features.corpus.settings import DataSettings, Format
 from es_features.errors import UserError
-from es_features.splits import SPLITS
+from es_features.models.splits import SPLITS
 
 _SPLIT_NAMES = {
     **dict.fromkeys(["train", "training"], "train"),

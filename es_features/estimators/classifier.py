@@ -5,9 +5,9 @@ from typing import Any, Self
 
 from sklearn.base import ClassifierMixin
 
-from es_features.arrays import Floats
 from es_features.errors import UserError
 from es_features.estimators.base import ModelEstimator
+from es_features.kernels.arrays import Floats
 from es_features.models.labels import as_indicator, as_labels
 from es_features.models.tasks import Classes, Tags, Task
 

@@ -11,9 +11,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from es_features.arrays import Floats
 from es_features.errors import UserError
-from es_features.matrix import Rows
+from es_features.kernels.arrays import Floats
+from es_features.kernels.matrix import Rows
 from es_features.models.solvers.products import matvec
 from es_features.models.solvers.solver import fit_linear
 from es_features.models.tasks import Classes

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from es_features.arrays import Ints
 from es_features.errors import UserError
+from es_features.kernels.arrays import Ints
 from es_features.models.default.search import fit_default
 from es_features.models.default.trainer import Linear
 from es_features.models.features.subwords import Subwords

@@ -10,9 +10,9 @@ import numpy as np
 
 from es_features.analysis.analyzer import Analyzer
 from es_features.analysis.tokens import Tokens
-from es_features.arrays import Floats
 from es_features.errors import UserError
-from es_features.matrix import Rows
+from es_features.kernels.arrays import Floats
+from es_features.kernels.matrix import Rows
 from es_features.models.explanations.explanation import Explanation, explain
 from es_features.models.features.bags import Bags
 from es_features.models.features.block import Block

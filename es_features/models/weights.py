@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from es_features.arrays import Floats, Ints
-from es_features.compiled import data_pointer, kernel, prefetch
-from es_features.matrix import Rows
+from es_features.kernels.arrays import Floats, Ints
+from es_features.kernels.compiled import data_pointer, kernel, prefetch
+from es_features.kernels.matrix import Rows
 from es_features.models.features.block import Block
 from es_features.skipgrams.score import match_weight
 

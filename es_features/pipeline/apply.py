@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from es_features.analysis.analyzer import Analyzer
-from es_features.arrays import Floats
 from es_features.cluster.settings import Part
 from es_features.corpus.columns import Columns
 from es_features.corpus.documents import Reader, opened, read_documents, rebatched
@@ -21,9 +20,11 @@ from es_features.corpus.export import parquet_writer, table_writer
 from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError, printable
 from es_features.job import Job
-from es_features.matrix import Rows
+from es_features.kernels.arrays import Floats
+from es_features.kernels.matrix import Rows
 from es_features.models.features.bags import Bags
 from es_features.models.model import SkipGramModel, TextModel
+from es_features.models.splits import SPLITS
 from es_features.pipeline.cluster import open_cluster
 from es_features.pipeline.features import match
 from es_features.pipeline.predictions import predictions
@@ -31,7 +32,6 @@ from es_features.pipeline.working_files import CHECKPOINT
 from es_features.progress import progress
 from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.vocabulary import Vocabulary
-from es_features.splits import SPLITS
 from es_features.store import export, folder, modes
 from es_features.store.model import model_folder, read_model
 from es_features.store.scores import ROWS, read_matrix, read_vocabulary, write_matrix

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from es_features.arrays import Floats
 from es_features.corpus.labeled import read_labeled
 from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError, printable
 from es_features.job import Job
+from es_features.kernels.arrays import Floats
 from es_features.models.default.audit import rank_labels
 from es_features.pipeline.predictions import label_column, predictions
 from es_features.pipeline.train import current_scores, measure, parse_labels, texts_of, training_set

@@ -11,15 +11,16 @@ import numpy as np
 import polars as pl
 
 from es_features.analysis.tokens import Numbering, Tokens
-from es_features.arrays import Ints
 from es_features.job import Job
-from es_features.matrix import Rows
+from es_features.kernels.arrays import Ints
+from es_features.kernels.matrix import Rows
+from es_features.kernels.resources import require_disk
+from es_features.kernels.threads import run_all
 from es_features.models.features.reach import sample_unlabeled
 from es_features.pipeline.cluster import check_documents, open_index
 from es_features.pipeline.freshness import check_unchanged
 from es_features.pipeline.keys import MINING, export_key, scores_key
 from es_features.pipeline.working_files import CHECKPOINT
-from es_features.resources import require_disk
 from es_features.skipgrams.mining import documents_needed, mine
 from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.settings import SHRINK
@@ -27,7 +28,6 @@ from es_features.skipgrams.vocabulary import Vocabulary
 from es_features.store import export, folder
 from es_features.store.index import Index
 from es_features.store.scores import ROWS, Scores, write_matrix, write_test_tokens, write_vocabulary
-from es_features.threads import run_all
 
 if TYPE_CHECKING:
     from es_features.cluster.published.index import ClusterIndex

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from es_features.arrays import Floats
+from es_features.kernels.arrays import Floats
 from es_features.models.tasks import Numbers, Tags, Task
 
 

@@ -8,26 +8,26 @@ from itertools import chain, compress
 import polars as pl
 
 from es_features.analysis.hashes import token_hashes
-from es_features.arrays import Flags
 from es_features.corpus.export import write_csv
 from es_features.corpus.sources import find_sources
 from es_features.errors import UserError
 from es_features.job import Job
+from es_features.kernels.arrays import Flags
+from es_features.kernels.resources import require_memory
+from es_features.kernels.threads import run_all
 from es_features.models.settings import BASELINES
+from es_features.models.splits import hold_out, units
 from es_features.models.targets import Targets
 from es_features.models.tasks import Classes
 from es_features.progress import progress
-from es_features.resources import require_memory
 from es_features.skipgrams.mining import mine
 from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.settings import SHRINK
-from es_features.splits import hold_out, units
 from es_features.store import folder
 from es_features.store.index import LocalIndex
 from es_features.studies import paper, paragraph_vectors, plots
 from es_features.studies.baselines import fit_baseline
 from es_features.studies.paper import Cell
-from es_features.threads import run_all
 
 JOURNAL = ".es-features-study.json"
 _RESULTS = pl.Schema(

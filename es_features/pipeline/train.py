@@ -9,11 +9,12 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from es_features.arrays import Floats
 from es_features.corpus.export import write_csv
 from es_features.errors import UserError
 from es_features.job import Job
-from es_features.matrix import Rows
+from es_features.kernels.arrays import Floats
+from es_features.kernels.matrix import Rows
+from es_features.kernels.threads import in_threads
 from es_features.models.explanations.strongest import strongest
 from es_features.models.features.bags import Bags
 from es_features.models.features.reach import longest_gram
@@ -31,7 +32,6 @@ from es_features.store import folder
 from es_features.store.index import LocalIndex
 from es_features.store.model import write_model
 from es_features.store.scores import Scores
-from es_features.threads import in_threads
 
 _TEST_VALUES = 2**23  # in a block: many, since each looks the kept columns up anew
 log = logging.getLogger(__name__)

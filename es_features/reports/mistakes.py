@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from es_features.arrays import Floats
+from es_features.kernels.arrays import Floats
 from es_features.models.explanations.explanation import Explanation
 from es_features.models.model import SkipGramModel, TextModel
 from es_features.models.tasks import Classes, Tags, Task

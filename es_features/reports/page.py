@@ -7,7 +7,7 @@ import polars as pl
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
-from es_features.arrays import Floats
+from es_features.kernels.arrays import Floats
 from es_features.models.explanations.breakdown import breakdown
 from es_features.models.model import SkipGramModel, TextModel
 from es_features.models.tasks import Classes, Numbers

@@ -16,8 +16,8 @@ from fastapi.responses import HTMLResponse, JSONResponse, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from es_features.arrays import Floats
 from es_features.errors import UserError
+from es_features.kernels.arrays import Floats
 from es_features.models.model import SkipGramModel
 from es_features.service import replies
 from es_features.service.limits import MAX_BYTES, MAX_TEXTS, LimitBody

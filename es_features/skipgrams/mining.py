@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from es_features.analysis.tokens import Tokens
-from es_features.arrays import Ints, runs, spilled
-from es_features.compiled import data_pointer, jitable, kernel, prefetch
 from es_features.errors import UserError
+from es_features.kernels.arrays import Ints, runs, spilled
+from es_features.kernels.compiled import data_pointer, jitable, kernel, prefetch
+from es_features.kernels.resources import memory_budget, require_memory
+from es_features.kernels.threads import in_threads, thread_count
 from es_features.progress import progress
-from es_features.resources import memory_budget, require_memory
 from es_features.skipgrams.settings import MAX_SLOP, SHORT_N, SHRINK, MinDf
 from es_features.skipgrams.vocabulary import MAX_SIZE, Vocabulary
-from es_features.threads import in_threads, thread_count
 
 # An occurrence is one integer: its document, the position after its last lemma, and its gap.
 _POSITION, _DOCUMENT = 3, 35

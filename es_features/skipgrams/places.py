@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from es_features.analysis.tokens import Tokens
-from es_features.arrays import Ints
+from es_features.kernels.arrays import Ints
 from es_features.skipgrams.vocabulary import Vocabulary
 
 

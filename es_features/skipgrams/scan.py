@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from es_features.analysis.tokens import Tokens
-from es_features.arrays import Floats, Ints, runs
-from es_features.compiled import bit_count, data_pointer, jitable, kernel, prefetch
-from es_features.lanes import value_in_bucket
-from es_features.matrix import Rows, stack
+from es_features.kernels.arrays import Floats, Ints, runs
+from es_features.kernels.compiled import bit_count, data_pointer, jitable, kernel, prefetch
+from es_features.kernels.lanes import value_in_bucket
+from es_features.kernels.matrix import Rows, stack
+from es_features.kernels.threads import in_threads
 from es_features.skipgrams.mining import reach
 from es_features.skipgrams.score import apply_idf, match_weight, score
 from es_features.skipgrams.settings import Weighting
@@ -29,7 +30,6 @@ from es_features.skipgrams.tree import (
     next_bit,
 )
 from es_features.skipgrams.vocabulary import Vocabulary
-from es_features.threads import in_threads
 
 T = TypeVar("T")
 

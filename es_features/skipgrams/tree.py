@@ -12,8 +12,8 @@ node is its first column. The root, and a gram that is only a prefix, get a numb
 
 import numpy as np
 
-from es_features.arrays import Ints
-from es_features.compiled import data_pointer, jitable, kernel, prefetch
+from es_features.kernels.arrays import Ints
+from es_features.kernels.compiled import data_pointer, jitable, kernel, prefetch
 from es_features.skipgrams.vocabulary import Vocabulary
 
 SLOPS, NODE, NEXT = 3, 8, 37

@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from es_features.analysis.analyzer import Analyzer
 from es_features.analysis.settings import AnalysisSettings
 from es_features.analysis.tokens import Tokens
-from es_features.matrix import Rows
-from es_features.resources import require_memory
+from es_features.kernels.matrix import Rows
+from es_features.kernels.resources import require_memory
 from es_features.skipgrams.mining import mine
 from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.settings import SHRINK, FeatureSettings

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from es_features.arrays import Floats, Ints
-from es_features.matrix import Rows
+from es_features.kernels.arrays import Floats, Ints
+from es_features.kernels.matrix import Rows
 from es_features.skipgrams import score
 from es_features.skipgrams.settings import MAX_N, MAX_SLOP, Weighting
 

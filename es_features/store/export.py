@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from es_features.matrix import Rows
-from es_features.resources import memory_budget
+from es_features.kernels.matrix import Rows
+from es_features.kernels.resources import memory_budget
 
 
 def fits(n_values: int) -> bool:

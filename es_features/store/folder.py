@@ -10,10 +10,10 @@ from typing import IO, Any
 import numpy as np
 import xxhash
 
-from es_features.arrays import mapped
 from es_features.errors import UserError
+from es_features.kernels.arrays import mapped
+from es_features.kernels.threads import run_all
 from es_features.store import modes
-from es_features.threads import run_all
 
 FORMAT = 2
 MANIFEST = "es-features.json"

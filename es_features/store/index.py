@@ -11,9 +11,9 @@ import polars as pl
 from es_features.analysis.analyzer import Analyzer
 from es_features.analysis.hashes import token_hashes
 from es_features.analysis.tokens import Numbering, Tokens
-from es_features.arrays import Flags, Ints, are_indices, are_offsets, runs
+from es_features.kernels.arrays import Flags, Ints, are_indices, are_offsets, runs
+from es_features.models.splits import SPLITS
 from es_features.progress import progress
-from es_features.splits import SPLITS
 from es_features.store.folder import Draft, Folder
 
 DOCUMENTS = "documents.parquet"  # id, split, label, group, text and maybe weight; ordered by split

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from es_features.errors import UserError
-from es_features.matrix import Rows
+from es_features.kernels.matrix import Rows
 from es_features.models.features.subwords import LONGEST, Subwords
 from es_features.models.model import SkipGramModel, SubwordWeights, TextModel
 from es_features.models.tasks import TASKS, Classes, Task

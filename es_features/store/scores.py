@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from es_features.analysis.tokens import Tokens
-from es_features.arrays import are_indices, are_offsets
-from es_features.matrix import Rows
+from es_features.kernels.arrays import are_indices, are_offsets
+from es_features.kernels.matrix import Rows
+from es_features.kernels.threads import run_all
 from es_features.progress import progress
 from es_features.skipgrams.vocabulary import ARRAYS, Vocabulary
 from es_features.store.folder import Draft, Folder
-from es_features.threads import run_all
 
 if TYPE_CHECKING:
     import polars as pl

@@ -13,13 +13,13 @@ from scipy.sparse import csr_matrix, hstack, vstack
 from es_features.analysis.analyzer import Analyzer
 from es_features.analysis.settings import AnalysisSettings
 from es_features.analysis.tokens import Tokens
-from es_features.arrays import Floats, Ints
 from es_features.errors import UserError
+from es_features.kernels.arrays import Floats, Ints
+from es_features.kernels.threads import thread_count
 from es_features.models.model import TextModel
 from es_features.models.settings import Baseline
 from es_features.models.tasks import Classes, Task
 from es_features.skipgrams.places import find
-from es_features.threads import thread_count
 
 _NDSI_WORDS, _NDSI_ALPHA, _NDSI_SHARE = 1024, 128, 0.001
 _TREES = 100

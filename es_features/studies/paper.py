@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from es_features.arrays import Floats, Ints
-from es_features.matrix import Rows
+from es_features.kernels.arrays import Floats, Ints
+from es_features.kernels.matrix import Rows
+from es_features.kernels.threads import run_all
 from es_features.models.explanations.breakdown import breakdown
 from es_features.models.features.block import Block
 from es_features.models.solvers.solver import fit_linear
+from es_features.models.splits import folds
 from es_features.models.tasks import Classes
 from es_features.models.weights import Weights
 from es_features.skipgrams.vocabulary import Vocabulary
-from es_features.splits import folds
-from es_features.threads import run_all
 
 Cell = dict[str, Any]
 CELL_KEYS = ["model", "max_n", "max_slop"]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from es_features.analysis.tokens import Tokens
-from es_features.arrays import Flags, Floats, Ints
-from es_features.threads import run_all, thread_count
+from es_features.kernels.arrays import Flags, Floats, Ints
+from es_features.kernels.threads import run_all, thread_count
 
 # The distributed bag of words, at gensim's usual sizes.
 _SETTINGS = {"dm": 0, "vector_size": 100, "negative": 5, "sample": 1e-4, "epochs": 15, "seed": 0}

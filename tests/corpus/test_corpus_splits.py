@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from es_features.splits import hold_out, units
+from es_features.models.splits import hold_out, units
 
 
 def test_texts_and_groups_link_rows_in_chains():

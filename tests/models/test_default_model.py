@@ -10,8 +10,8 @@ from sklearn.model_selection import cross_val_score
 
 from es_features import SkipGramClassifier, load_model
 from es_features.errors import UserError
+from es_features.kernels.threads import thread_count
 from es_features.models.default import svm
-from es_features.threads import thread_count
 
 
 @pytest.fixture(scope="module")

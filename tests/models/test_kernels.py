@@ -11,8 +11,8 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
-from es_features.lanes import LANES
-from es_features.matrix import Rows
+from es_features.kernels.lanes import LANES
+from es_features.kernels.matrix import Rows
 from es_features.models.default import svm
 from es_features.models.default.selection import Selection
 from es_features.models.features.block import Block

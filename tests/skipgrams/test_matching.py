@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 import numpy as np
 import pytest
 
-from es_features import SkipGramVectorizer, resources
+from es_features import SkipGramVectorizer
 from es_features.analysis.tokens import Tokens
 from es_features.errors import UserError
+from es_features.kernels import resources
 from es_features.skipgrams import mining, scan
 from es_features.skipgrams.places import find
 

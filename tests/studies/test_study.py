@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import ttest_rel
 
 from es_features import SkipGramVectorizer
-from es_features.matrix import Rows
+from es_features.kernels.matrix import Rows
 from es_features.studies import paper as study
 
 

@@ -29,7 +29,7 @@ from es_features.cluster.client.failures import (
 )
 from es_features.cluster.settings import ClusterSettings
 from es_features.errors import UserError
-from es_features.threads import ordered_map
+from es_features.kernels.threads import ordered_map
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from es_features.arrays import Flags, Floats, Ints
-from es_features.compiled import jitable, kernel
+from es_features.kernels.arrays import Flags, Floats, Ints
+from es_features.kernels.compiled import jitable, kernel
 
 UNBOUNDED = 2**20
 

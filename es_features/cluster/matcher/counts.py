@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from es_features.arrays import Floats, Ints
 from es_features.cluster.matcher.candidates import Candidates, Known, candidates, most_matches
 from es_features.cluster.matcher.frequencies import MAX_LISTED, Grams, frequencies
 from es_features.cluster.published.index import ClusterIndex
+from es_features.kernels.arrays import Floats, Ints
 
 _UNIT = 60  # up to slop 4, 60 f is a whole number
 _TABLE = 3 * _UNIT  # the largest 60 f that is looked up

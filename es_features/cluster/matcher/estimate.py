@@ -7,12 +7,12 @@ from datetime import timedelta
 import numpy as np
 
 from es_features.analysis.tokens import Tokens
-from es_features.arrays import Ints
 from es_features.cluster.matcher.plan import Plan
 from es_features.cluster.matcher.span_near import windows_of
 from es_features.cluster.matcher.spool import Columns
 from es_features.cluster.matcher.window import Window
 from es_features.cluster.published.index import ClusterIndex
+from es_features.kernels.arrays import Ints
 from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.vocabulary import Vocabulary
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from es_features.arrays import Floats, Ints
 from es_features.cluster.client.failures import TooLarge, WrongReply
 from es_features.cluster.matcher import msearch
 from es_features.cluster.matcher.candidates import Candidates
 from es_features.cluster.matcher.packing import BITS, Fields, pack, unpack
 from es_features.cluster.published import queries
 from es_features.cluster.published.index import ClusterIndex
+from es_features.kernels.arrays import Floats, Ints
 
 MAX_GRAMS = 64  # per search: with 8 lemmas and a filter each, under the servers' 1,024 clauses
 MAX_LISTED = 4_000  # candidate rows of one gram

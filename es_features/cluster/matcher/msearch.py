@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from es_features.arrays import Flags, Floats, Ints
 from es_features.cluster.client.failures import Transient, incomplete, parse
 from es_features.cluster.published import queries
 from es_features.cluster.published.index import ClusterIndex
+from es_features.kernels.arrays import Flags, Floats, Ints
 
 MAX_SEARCHES = 250  # per request
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from es_features.arrays import Flags, Floats, Ints
-from es_features.compiled import kernel
+from es_features.kernels.arrays import Flags, Floats, Ints
+from es_features.kernels.compiled import kernel
 
 BITS = 20  # of a float32's 24; the others absorb the rounding of boosts and sums
 _LOOK_AHEAD = 400  # grams in a row that do not fit, before a search counts as full

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from es_features.arrays import Ints
 from es_features.cluster.matcher.frequencies import Grams
 from es_features.cluster.published import queries
+from es_features.kernels.arrays import Ints
 from es_features.skipgrams.vocabulary import Vocabulary
 
 

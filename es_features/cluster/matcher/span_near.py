@@ -7,13 +7,13 @@ from pathlib import Path
 import orjson
 import xxhash
 
-from es_features.arrays import Ints
 from es_features.cluster.client.failures import ScriptsForbidden
 from es_features.cluster.matcher.plan import Plan
 from es_features.cluster.matcher.spool import Spool
 from es_features.cluster.matcher.window import Window
 from es_features.cluster.published.index import ClusterIndex
-from es_features.matrix import Rows
+from es_features.kernels.arrays import Ints
+from es_features.kernels.matrix import Rows
 from es_features.progress import progress
 from es_features.skipgrams.vocabulary import ARRAYS, Vocabulary
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from es_features.arrays import Floats, Ints, mapped, runs
-from es_features.compiled import kernel
 from es_features.errors import UserError
-from es_features.matrix import Rows
+from es_features.kernels.arrays import Floats, Ints, mapped, runs
+from es_features.kernels.compiled import kernel
+from es_features.kernels.matrix import Rows
 
 BLOCK = 2**24  # non-zeros in a block of rows
 

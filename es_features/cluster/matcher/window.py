@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from es_features.arrays import Ints, runs
 from es_features.cluster.client.failures import WrongReply
 from es_features.cluster.matcher.candidates import Known
 from es_features.cluster.matcher.counts import Counts, count
 from es_features.cluster.matcher.plan import Plan
 from es_features.cluster.matcher.spool import Columns, Spool
 from es_features.cluster.published.index import ClusterIndex
+from es_features.kernels.arrays import Ints, runs
 from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.score import match_weight, score
 

@@ -10,10 +10,10 @@ import polars as pl
 from es_features.analysis.analyzer import Analyzer
 from es_features.analysis.settings import AnalysisSettings
 from es_features.analysis.tokens import Numbering, Tokens
-from es_features.arrays import Ints, spilled
 from es_features.cluster.client.connection import Connection
 from es_features.cluster.published import generations, queries
 from es_features.errors import UserError
+from es_features.kernels.arrays import Ints, spilled
 from es_features.progress import progress
 
 TEXTS_PER_PAGE = 2_000

@@ -13,7 +13,6 @@ import orjson
 import polars as pl
 
 from es_features.analysis.tokens import Tokens
-from es_features.arrays import runs
 from es_features.cluster.client.bulk import bulk
 from es_features.cluster.client.connection import Connection
 from es_features.cluster.client.failures import ScriptsForbidden, Transient, parse
@@ -22,6 +21,7 @@ from es_features.cluster.published.generations import Generation
 from es_features.cluster.published.identity import Owner
 from es_features.cluster.published.ownership import owned, replaceable
 from es_features.errors import UserError
+from es_features.kernels.arrays import runs
 from es_features.progress import progress
 
 GRACE = 24 * 3600  # seconds for which a retired generation outlives later publishing

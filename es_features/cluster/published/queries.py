@@ -3,7 +3,7 @@
 import numpy as np
 import orjson
 
-from es_features.arrays import Ints
+from es_features.kernels.arrays import Ints
 
 PAGE = 10_000  # the most hits that one search may return
 

@@ -18,8 +18,8 @@ from es_features.cluster.settings import Part, SourceSettings
 from es_features.cluster.source.fields import Fields
 from es_features.cluster.source.scroll import Hit, Page, all_of, in_url, scroll
 from es_features.cluster.source.target import Target
+from es_features.kernels.threads import ordered_map
 from es_features.progress import progress
-from es_features.threads import ordered_map
 
 PAGE = 1_000  # documents in a search, and in a bulk request
 # Prediction costs by the distinct word, so it takes many pages of short texts at a time.

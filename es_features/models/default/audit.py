@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from es_features.arrays import Floats, Ints
 from es_features.errors import UserError
+from es_features.kernels.arrays import Floats, Ints
 from es_features.models.default.folds import Fold, make_folds
 from es_features.models.default.recipe import Recipe, candidates
 from es_features.models.default.scales import DEFAULT_BUDGET

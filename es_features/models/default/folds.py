@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from es_features.arrays import Flags, Ints
-from es_features.compiled import kernel
+from es_features.kernels.arrays import Flags, Ints
+from es_features.kernels.compiled import kernel
 from es_features.models.features.block import Block
 from es_features.models.targets import Targets
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from es_features.lanes import LANES
+from es_features.kernels.lanes import LANES
 from es_features.models.tasks import Task
 
 FEW_OUTPUTS = 5  # with more, each one has few rows of its own, and needs a higher C

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from es_features.arrays import Flags, Floats, Ints
+from es_features.kernels.arrays import Flags, Floats, Ints
+from es_features.kernels.threads import run_all
 from es_features.models.default import evidence
 from es_features.models.features.block import Block
 from es_features.models.features.training import FeatureBlocks
 from es_features.models.targets import Targets
 from es_features.skipgrams.settings import SHORT_N
-from es_features.threads import run_all
 
 DEFAULT_BUDGET = 500_000  # columns: about 12 MB
 _EVIDENCE_POWER = 0.6

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from es_features.kernels.resources import require_memory
+from es_features.kernels.threads import run_all, thread_count
 from es_features.models.default import svm
 from es_features.models.default.folds import Fold, make_folds
 from es_features.models.default.recipe import FEW_OUTPUTS, candidates
@@ -17,9 +19,7 @@ from es_features.models.targets import Targets
 from es_features.models.tasks import Task
 from es_features.models.tasks.task import Calibration
 from es_features.models.weights import Weights
-from es_features.resources import require_memory
 from es_features.skipgrams.settings import SHRINK
-from es_features.threads import run_all, thread_count
 
 _ENOUGH_HELD_OUT = 1400  # rows: a large corpus needs one fold only
 _MOST_SCORED = 10_000  # rows of one fold

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from es_features.arrays import Flags, Floats, Ints
-from es_features.compiled import bit_count, data_pointer, jitable
+from es_features.kernels.arrays import Flags, Floats, Ints
+from es_features.kernels.compiled import bit_count, data_pointer, jitable
 
 
 class Selection(NamedTuple):

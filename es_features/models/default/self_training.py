@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from es_features.arrays import Floats, Ints
+from es_features.kernels.arrays import Floats, Ints
 from es_features.models.default.trainer import decide_all, make_trainers
 from es_features.models.default.validation import Choice, HeldOut
 from es_features.models.features.reach import MOST_UNLABELED

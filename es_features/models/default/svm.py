@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from es_features.arrays import Floats, Ints
-from es_features.compiled import data_pointer, jitable, kernel, prefetch
-from es_features.lanes import LANES, load, multiply_add, store
+from es_features.kernels.arrays import Floats, Ints
+from es_features.kernels.compiled import data_pointer, jitable, kernel, prefetch
+from es_features.kernels.lanes import LANES, load, multiply_add, store
 from es_features.models.default.selection import read_row
 from es_features.models.features.block import Block
 

@@ -5,10 +5,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from es_features.arrays import Floats, Ints
-from es_features.compiled import kernel
-from es_features.lanes import LANES, load, multiply_add, store
-from es_features.matrix import Rows
+from es_features.kernels.arrays import Floats, Ints
+from es_features.kernels.compiled import kernel
+from es_features.kernels.lanes import LANES, load, multiply_add, store
+from es_features.kernels.matrix import Rows
+from es_features.kernels.threads import run_all
 from es_features.models.default import svm
 from es_features.models.default.recipe import Recipe
 from es_features.models.default.scales import BlockScales, Scales, largest, scale_all
@@ -16,7 +17,6 @@ from es_features.models.default.selection import Selection
 from es_features.models.features.training import FeatureBlocks
 from es_features.models.targets import Targets
 from es_features.models.weights import Unknown, Weights
-from es_features.threads import run_all
 
 # A weight is dropped when its effect on all the training decisions, as a root of summed squares,
 # is below about this. On folds of twelve sets, that raised the log loss by a thousandth.

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from es_features.arrays import Floats
+from es_features.kernels.arrays import Floats
+from es_features.kernels.threads import run_all
 from es_features.models.default.folds import Fold
 from es_features.models.default.recipe import Recipe
 from es_features.models.default.trainer import Trainer, decide_all
 from es_features.models.targets import Targets
 from es_features.models.tasks.task import Calibration
-from es_features.threads import run_all
 
 _TOO_FEW_TO_CHOOSE = 100  # rows
 

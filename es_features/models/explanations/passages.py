@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from es_features.analysis.tokens import Span
-from es_features.arrays import Flags, Floats, Ints
+from es_features.kernels.arrays import Flags, Floats, Ints
 from es_features.models.explanations.terms import Evidence
 
 PASSAGES = 10

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from es_features.analysis.tokens import Tokens
-from es_features.arrays import Flags, Floats, Ints
+from es_features.kernels.arrays import Flags, Floats, Ints
 from es_features.models.explanations.display import is_word
 from es_features.models.features.block import Block
 from es_features.models.features.training import FeatureBlocks

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from es_features.analysis.tokens import Tokens
-from es_features.arrays import Floats, Ints
-from es_features.matrix import Rows
+from es_features.kernels.arrays import Floats, Ints
+from es_features.kernels.matrix import Rows
 from es_features.models.features.bags import Bags
 from es_features.models.features.block import Block
 from es_features.models.weights import Weights

@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from es_features.analysis.tokens import Tokens
-from es_features.arrays import Floats, Ints
-from es_features.compiled import kernel
-from es_features.matrix import Rows
+from es_features.kernels.arrays import Floats, Ints
+from es_features.kernels.compiled import kernel
+from es_features.kernels.matrix import Rows
 from es_features.models.features.block import Block
 from es_features.skipgrams.vocabulary import Vocabulary
 

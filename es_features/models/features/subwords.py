@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from es_features.arrays import Ints
-from es_features.compiled import jitable, kernel
-from es_features.matrix import Rows
+from es_features.kernels.arrays import Ints
+from es_features.kernels.compiled import jitable, kernel
+from es_features.kernels.matrix import Rows
 
 _SHORTEST, LONGEST = 2, 5
 _SPACE = ord(" ")

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from es_features.arrays import Flags, Floats, Ints, runs
-from es_features.compiled import data_pointer, kernel
-from es_features.matrix import Rows, stack
+from es_features.kernels.arrays import Flags, Floats, Ints, runs
+from es_features.kernels.compiled import data_pointer, kernel
+from es_features.kernels.matrix import Rows, stack
+from es_features.kernels.threads import in_threads
 from es_features.models.features.block import Block
 from es_features.models.features.subwords import Subwords
 from es_features.skipgrams.vocabulary import Vocabulary
-from es_features.threads import in_threads
 
 _TASK_LEMMAS = 2**15  # of the documents whose subwords one thread adds up at a time
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from es_features.arrays import Floats, Ints
-from es_features.compiled import data_pointer, jitable, kernel
+from es_features.kernels.arrays import Floats, Ints
+from es_features.kernels.compiled import data_pointer, jitable, kernel
 from es_features.models.solvers.objective import (
     Problem,
     Solution,

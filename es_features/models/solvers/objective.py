@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from es_features.arrays import Floats
-from es_features.compiled import jitable
-from es_features.matrix import Rows
+from es_features.kernels.arrays import Floats
+from es_features.kernels.compiled import jitable
+from es_features.kernels.matrix import Rows
 
 
 @jitable

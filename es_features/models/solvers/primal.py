@@ -7,8 +7,9 @@ just the columns in play, which under L1 are a small share.
 import numpy as np
 from scipy.sparse import csc_matrix, hstack
 
-from es_features.arrays import Floats, Ints
-from es_features.compiled import kernel
+from es_features.kernels.arrays import Floats, Ints
+from es_features.kernels.compiled import kernel
+from es_features.kernels.resources import require_memory
 from es_features.models.solvers.objective import (
     Problem,
     Solution,
@@ -18,7 +19,6 @@ from es_features.models.solvers.objective import (
     soft_threshold,
 )
 from es_features.models.solvers.products import rmatvec
-from es_features.resources import require_memory
 
 _FIRST_COLUMNS = 4000
 _ROUGH = 0.3

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from es_features.arrays import Floats, Ints
-from es_features.compiled import data_pointer, kernel, prefetch
-from es_features.matrix import Rows
-from es_features.threads import run_all
+from es_features.kernels.arrays import Floats, Ints
+from es_features.kernels.compiled import data_pointer, kernel, prefetch
+from es_features.kernels.matrix import Rows
+from es_features.kernels.threads import run_all
 
 
 def matvec(rows: Rows, weights: Floats) -> Floats:

@@ -4,11 +4,11 @@ import warnings
 
 import numpy as np
 
-from es_features.arrays import Floats, Ints
-from es_features.matrix import Rows
+from es_features.kernels.arrays import Floats, Ints
+from es_features.kernels.matrix import Rows
+from es_features.kernels.threads import run_all
 from es_features.models.solvers import dual, primal
 from es_features.models.solvers.objective import Problem, Solution
-from es_features.threads import run_all
 
 _TINY = 5000  # values in a matrix that takes no time to solve far beyond `tol`
 

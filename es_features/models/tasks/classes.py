@@ -6,8 +6,8 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from es_features.arrays import Flags, Floats, Ints
 from es_features.errors import UserError
+from es_features.kernels.arrays import Flags, Floats, Ints
 from es_features.models.tasks import metrics
 from es_features.models.tasks.softmax import fit_slope, log_losses, per_class, softmax
 from es_features.models.tasks.task import (

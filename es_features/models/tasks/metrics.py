@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from es_features.arrays import Flags, Floats, Ints
+from es_features.kernels.arrays import Flags, Floats, Ints
 
 THRESHOLDS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _MOST_PAIRS = 20

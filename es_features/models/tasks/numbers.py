@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from es_features.arrays import Flags, Floats, Ints
 from es_features.errors import UserError
+from es_features.kernels.arrays import Flags, Floats, Ints
 from es_features.models.tasks.task import Calibration, Contrast, Side, Task, Verdicts
 
 _QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)

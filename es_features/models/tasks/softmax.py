@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from es_features.arrays import Floats, Ints
+from es_features.kernels.arrays import Floats, Ints
 
 _TYPICAL_SLOPE = 3.0  # what a handful of documents falls back on
 _LEAST_SLOPE = 0.05  # a negative one would turn the model upside down

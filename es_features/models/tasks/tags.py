@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from es_features.arrays import Flags, Floats, Ints
 from es_features.errors import UserError
+from es_features.kernels.arrays import Flags, Floats, Ints
 from es_features.models.tasks import metrics
 from es_features.models.tasks.task import Calibration, Contrast, Task, Verdicts, checked, distinct
 

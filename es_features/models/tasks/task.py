@@ -7,8 +7,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from es_features.arrays import Flags, Floats, Ints
 from es_features.errors import UserError
+from es_features.kernels.arrays import Flags, Floats, Ints
 
 MAX_CLASSES = 1000
 

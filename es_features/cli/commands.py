@@ -9,10 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from es_features.cluster.settings import ClusterSettings, SourceSettings
-from es_features.errors import UserError, printable
-from es_features.job import Job
-from es_features.options import (
+from es_features.cli.options import (
     applying_job,
     check_index,
     given_settings,
@@ -22,6 +19,9 @@ from es_features.options import (
     refuse_unused,
     scored_job,
 )
+from es_features.cluster.settings import ClusterSettings, SourceSettings
+from es_features.errors import UserError, printable
+from es_features.job import Job
 from es_features.pipeline import freshness, report_state
 from es_features.reports import summary
 from es_features.store import folder, modes

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from es_features.arrays import Flags, Ints
+from es_features.kernels.arrays import Flags, Ints
 
 SPLITS = ("train", "test", "unlabeled")
 

@@ -11,7 +11,7 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic, register_jitable
 
-from es_features.caches import spare_cache
+from es_features.kernels.caches import spare_cache
 
 #: With NUMBA_BOUNDSCHECK=1, every index in every kernel is checked.
 _CHECKED = bool(numba.config.BOUNDSCHECK)

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from es_features.arrays import Flags, Floats, Ints, are_indices, are_offsets, runs, spilled
-from es_features.compiled import kernel
-from es_features.resources import memory_budget
-from es_features.threads import in_threads, run_all
+from es_features.kernels.arrays import Flags, Floats, Ints, are_indices, are_offsets, runs, spilled
+from es_features.kernels.compiled import kernel
+from es_features.kernels.resources import memory_budget
+from es_features.kernels.threads import in_threads, run_all
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix

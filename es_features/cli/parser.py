@@ -204,7 +204,7 @@ def main(arguments: list[str] | None = None) -> int:
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
     try:
-        from es_features import commands
+        from es_features.cli import commands
 
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: log.warning("warning: %s", message)

@@ -1,4 +1,4 @@
-"""What commit 180afdc stored still opens, and gives that commit's answers. See record.py."""
+"""What each release stored still opens, and gives that release's answers. See record.py."""
 
 import io
 import json
@@ -12,25 +12,40 @@ from polars.testing import assert_frame_equal
 from scipy.sparse import load_npz
 
 from es_features import load_model
+from es_features.analysis.settings import RULES_VERSION
+
+RULES = {"180afdc": 1, "8392caf": 2}  # the token rules of each release
+MODELS = [(release, name) for release in RULES for name in ("out", "three", "linear", "baseline")]
+MODELS += [("8392caf", "tags"), ("8392caf", "numbers")]
+
+
+@pytest.fixture(params=RULES)
+def release(request):
+    return request.param
 
 
 @pytest.fixture(autouse=True)
-def answers(tmp_path, monkeypatch):
-    shutil.unpack_archive(Path(__file__).with_name("180afdc.zip"), tmp_path)
+def answers(release, tmp_path, monkeypatch):
+    shutil.unpack_archive(Path(__file__).with_name(f"{release}.zip"), tmp_path)
     monkeypatch.chdir(tmp_path)
     return json.loads(Path("answers.json").read_text())
 
 
-@pytest.mark.parametrize("name", ["out", "three", "linear", "baseline"])
+@pytest.mark.parametrize(("release", "name"), MODELS)
 def test_a_model_keeps_its_predictions(cli, answers, name):
     model, texts, wanted = load_model(name), answers["texts"], answers[name]
-    assert model.predict(texts).tolist() == wanted["labels"]
-    np.testing.assert_allclose(model.predict_proba(texts), wanted["probabilities"], atol=1e-5)
+    if name == "numbers":
+        np.testing.assert_allclose(model.predict(texts), wanted["labels"], atol=1e-5)
+    else:
+        assert list(model.predict(texts)) == wanted["labels"]
+        np.testing.assert_allclose(model.predict_proba(texts), wanted["probabilities"], atol=1e-5)
     printed = cli("predict", name, "new.csv").out
     now, then = (pl.read_csv(io.StringIO(table)) for table in (printed, wanted["predict"]))
     assert_frame_equal(now, then)
-    if name != "baseline":
+    if name in ("out", "three", "linear"):
         assert cli("explain", name, texts[1]).out.startswith(wanted["labels"][1])
+    elif name != "baseline":
+        assert "worse" in cli("explain", name, texts[1]).out.lower()
 
 
 def test_search_and_transform_give_the_same(cli, answers):
@@ -41,24 +56,25 @@ def test_search_and_transform_give_the_same(cli, answers):
     np.testing.assert_allclose(now, then, atol=1e-6)
 
 
-def test_status_and_report_read_the_old_folder(cli):
+def test_status_and_report_read_the_old_folder(cli, release):
     states = dict(line.split()[:2] for line in cli("status", "out").out.splitlines())
     assert [states[name] for name in ("index", "scores", "features")] == ["fresh"] * 3
-    assert states["model"] in ("fresh", "stale")  # a newer trainer would fit another
+    # A model is stale once a newer trainer would fit another one.
+    assert states["model"] == {"180afdc": "stale", "8392caf": "fresh"}[release]
     Path("out/report.html").unlink()
     cli("report", "out")
-    assert "playe" in Path("out/report.html").read_text()
+    assert {"180afdc": "playe", "8392caf": "play"}[release] in Path("out/report.html").read_text()
 
 
 @pytest.mark.parametrize("settings", [{}, {"model__max_features": 50}, {"model__C": 10}])
-def test_training_on_the_old_scores_keeps_their_rules(cli, answers, settings):
+def test_training_on_the_old_scores_keeps_their_rules(cli, release, answers, settings):
     cli("train", "--train", "two.csv", "--out", "out", **settings)
     model = load_model("out")
-    assert model.analysis["rules"] == 1
+    assert model.analysis["rules"] == RULES[release]
     assert model.predict(answers["texts"][:2]).tolist() == ["good", "bad"]
     assert cli("report", "out").out.strip() == "out/report.html"
 
 
 def test_a_new_run_replaces_the_old_folder(cli):
     cli("run", "--train", "two.csv", "--out", "out")
-    assert load_model("out").analysis["rules"] == 2
+    assert load_model("out").analysis["rules"] == RULES_VERSION

@@ -1,7 +1,8 @@
 # A development Elasticsearch, for this machine only: it has no passwords and no TLS.
+# The tests, the workflow and scripts/elasticsearch.sh take their versions from the two images here.
 services:
-  elasticsearch:
-    image: docker.elastic.co/elasticsearch/elasticsearch:9.1.5
+  elasticsearch: &server
+    image: docker.elastic.co/elasticsearch/elasticsearch:9.5.5
     ports:
       - "127.0.0.1:9200:9200"
     environment:
@@ -20,5 +21,14 @@ services:
       timeout: 5s
       retries: 40
 
+  # To run it in place of version 9: docker compose up --detach --wait elasticsearch-8
+  elasticsearch-8:
+    <<: *server
+    image: docker.elastic.co/elasticsearch/elasticsearch:8.19.21
+    profiles: ["8"]
+    volumes:
+      - data-8:/usr/share/elasticsearch/data
+
 volumes:
   data:
+  data-8:

@@ -48,12 +48,18 @@ class Job(Section):
     study: StudySettings = Field(default_factory=StudySettings)
 
     @property
+    def publishes(self) -> bool:
+        """Whether the job keeps its lemmas on a cluster. Reading [source] does not imply that."""
+        named = "index" in self.cluster.model_fields_set
+        return self.cluster.enabled and (named or not self.source.index)
+
+    @property
     def matcher(self) -> str:
-        if self.features.matcher == "span_near" and not self.cluster.enabled:
+        if self.features.matcher == "span_near" and not self.publishes:
             raise UserError(
                 "features.matcher='span_near' needs a cluster. Set ES_URL and cluster.index."
             )
-        return self.features.matcher or ("span_near" if self.cluster.enabled else "scan")
+        return self.features.matcher or ("span_near" if self.publishes else "scan")
 
 
 def load_job(file: str | None, flags: dict[str, str | None], assignments: list[str]) -> Job:

@@ -76,11 +76,11 @@ def features(options: Namespace) -> None:
     from es_features.pipeline import features
 
     job = job_of(options)
-    if job.cluster.enabled and names_data(options):
+    if job.publishes and names_data(options):
         for path in freshness.data_paths(job):
             path.stat()  # only those of a job file may be missing, as they are for a colleague
     with _writing(job, "index"):
-        if job.data.train and not job.cluster.enabled:  # a cluster is all that a colleague has
+        if job.data.train and not job.publishes:  # a cluster is all that a colleague has
             _index(job)
         if options.dry_run:
             _show(features.dry_run(job))

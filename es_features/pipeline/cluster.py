@@ -4,7 +4,7 @@ import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from es_features.cluster.published.identity import Identity
 from es_features.corpus.settings import DataSettings
@@ -19,11 +19,13 @@ from es_features.store.index import Index, LocalIndex
 if TYPE_CHECKING:
     from es_features.cluster.published.index import ClusterIndex
 
+# These keys of [source] have no bearing on the documents that a job trains on.
+_FOR_SAVED_MODELS = {"query", "write_to", "accept_external_versions"}
 log = logging.getLogger(__name__)
 
 
 def open_index(job: Job) -> AbstractContextManager[Index]:
-    return open_cluster(job) if job.cluster.enabled else nullcontext(LocalIndex(job.out / "index"))
+    return open_cluster(job) if job.publishes else nullcontext(LocalIndex(job.out / "index"))
 
 
 @contextmanager
@@ -33,6 +35,14 @@ def open_cluster(job: Job) -> Iterator["ClusterIndex"]:
 
     with Connection(job.cluster) as connection:
         yield ClusterIndex(connection)
+
+
+def with_usable_matcher(job: Job, index: Index) -> Job:
+    """The job, set to `scan` if it names no matcher and its cluster cannot run `span_near`."""
+    if job.features.matcher or not job.publishes or cast("ClusterIndex", index).scripted:
+        return job
+    log.info("cluster: scripts are forbidden, so the matcher is scan, which gives the same matrix")
+    return job.model_copy(update={"features": job.features.model_copy(update={"matcher": "scan"})})
 
 
 def probe(job: Job) -> None:
@@ -46,7 +56,6 @@ def probe(job: Job) -> None:
 
 def check_documents(job: Job, index: "ClusterIndex") -> None:
     """Refuse to build on an index that does not hold the documents that the job has here."""
-
     meta, ours = index.meta, Identity(job.out).owner.made(index.generation)
     # Where `documents` is not recorded, the index's key was made in the same way, from files.
     comparable = "documents" in meta or (_has_files(job) and not job.source.index)
@@ -81,7 +90,7 @@ def _documents_key(job: Job, analysis: dict[str, Any]) -> str | None:
     """A digest of the job's input, if that is at hand. It needs no lemmatizer."""
     if job.source.index:
         selection = job.source.model_dump(include={"index", "text", "label", "train", "test"})
-        selection |= job.source.model_dump(exclude={"query", "write_to"}, exclude_defaults=True)
+        selection |= job.source.model_dump(exclude=_FOR_SAVED_MODELS, exclude_defaults=True)
         return data_key(job.data, analysis, selection)
     return data_key(job.data, analysis) if _has_files(job) else None
 

@@ -17,7 +17,7 @@ from es_features.kernels.matrix import Rows
 from es_features.kernels.resources import require_disk
 from es_features.kernels.threads import run_all
 from es_features.models.features.reach import sample_unlabeled
-from es_features.pipeline.cluster import check_documents, open_index
+from es_features.pipeline.cluster import check_documents, open_index, with_usable_matcher
 from es_features.pipeline.freshness import check_unchanged
 from es_features.pipeline.keys import MINING, export_key, scores_key
 from es_features.pipeline.working_files import CHECKPOINT
@@ -59,7 +59,7 @@ def dry_run(job: Job) -> list[str]:
         vocabulary, *_ = _mine(job, index)
         values = _expected_values(vocabulary, index)
         lines = [f"{len(vocabulary):,} columns, about {values:,} values ({values * 8e-9:.2f} GB)"]
-        if job.cluster.enabled:
+        if job.publishes:
             from es_features.cluster.matcher.estimate import estimate
 
             lines += estimate(cast("ClusterIndex", index), vocabulary, MATCHED).lines()
@@ -81,7 +81,7 @@ def match(
     `own` says that the vocabulary was mined right here: on the training rows, and `also_mined`.
     """
     scanner = Scanner(vocabulary)
-    if job.matcher == "span_near":
+    if with_usable_matcher(job, index).matcher == "span_near":
         from es_features.cluster.matcher import span_near
         from es_features.cluster.matcher.estimate import estimate
 
@@ -102,7 +102,7 @@ def match(
 
 
 def _check_documents(job: Job, index: Index) -> None:
-    if job.cluster.enabled:
+    if job.publishes:
         check_documents(job, cast("ClusterIndex", index))
 
 
@@ -133,6 +133,7 @@ def _expected_values(vocabulary: Vocabulary, index: Index) -> int:
 
 
 def _match(job: Job, index: Index, key: str) -> None:
+    job = with_usable_matcher(job, index)
     with folder.writing(job.out / "scores", "scores", key) as draft:
         vocabulary, min_df, sample = _mine(job, index)
         log.info("scores: matching %s columns (min_df=%d)", f"{len(vocabulary):,}", min_df)

@@ -27,7 +27,7 @@ def index(job: Job, *, needs_labels: bool = False) -> None:
         _build(job, job.data, needs_labels)
     else:
         raise UserError("There is nothing to read. Pass --train FILE, or set data.train in a job.")
-    if job.cluster.enabled:
+    if job.publishes:
         cluster.publish(job)
 
 
@@ -37,7 +37,7 @@ def _build(job: Job, data: DataSettings, needs_labels: bool) -> None:
     if folder.is_fresh(path, key) and (not needs_labels or _has_labels(LocalIndex(path))):
         log.info("index: fresh")
         return
-    if job.cluster.enabled:
+    if job.publishes:
         cluster.probe(job)
     analyzer = Analyzer(job.analysis, job.out / LEMMA_JOURNAL)
     with folder.writing(path, "index", key) as draft, TemporaryDirectory(dir=draft.path) as scratch:

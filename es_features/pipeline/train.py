@@ -58,7 +58,7 @@ def current_scores(job: Job) -> Scores:
     scores = Scores(job.out / "scores")
     check_unchanged("analysis", job.analysis, scores.meta["index"]["analysis"], "run")
     check_unchanged("features", job.features, scores.meta["features"], "features")
-    if not job.cluster.enabled and folder.exists(job.out / "index") and not texts_of(job, scores):
+    if not job.publishes and folder.exists(job.out / "index") and not texts_of(job, scores):
         raise UserError(f"The index in {job.out} has changed. Run `es-features features` first.")
     return scores
 

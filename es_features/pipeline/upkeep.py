@@ -37,7 +37,7 @@ def status(job: Job) -> Iterator[str]:
     if (current := report_state.is_current(job.out)) is not None:
         state = "fresh" if current and states.get("model") == "fresh" else "stale"
         yield f"{'report':9} {state:8} {job.out / report_state.REPORT}"
-    yield from _cluster_status(job) if job.cluster.enabled else _elsewhere(job)
+    yield from _cluster_status(job) if job.publishes else _elsewhere(job)
 
 
 def _wanted_keys(job: Job) -> dict[str, str]:
@@ -79,7 +79,7 @@ def _about(stage: folder.Folder) -> str:
 
 def clean(job: Job) -> Iterator[str]:
     """Remove this job's indexes, raw scores and checkpoints. Matrices and models stay."""
-    yield from _clean_cluster(job) if job.cluster.enabled else _elsewhere(job)
+    yield from _clean_cluster(job) if job.publishes else _elsewhere(job)
     for path in (job.out / "index", job.out / "scores"):
         if folder.exists(path):
             folder.remove(path)

@@ -156,6 +156,14 @@ def test_a_study_reads_a_source_and_writes_nothing_there(cli, proxy, source, tmp
     assert all(call.method == "GET" or "/_search" in call.path for call in proxy.calls)
 
 
+def test_training_from_a_source_writes_nothing_there(cli, proxy, source, tmp_path):
+    settings = source | {"cluster__url": proxy.url}
+    assert "on 20 test documents" in cli("run", "--out", tmp_path, **settings).out
+    assert all(call.method == "GET" or "/_search" in call.path for call in proxy.calls)
+    refused = cli("run", "--out", tmp_path, features__matcher="span_near", code=1, **settings)
+    assert "cluster.index" in refused.err
+
+
 def test_documents_that_live_in_the_cluster(on_cluster, source, tmp_path):
     shown = on_cluster("run", "--out", tmp_path / "out", **source)
     rows = pl.read_parquet(tmp_path / "out/features/rows.parquet")

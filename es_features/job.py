@@ -24,6 +24,7 @@ _TEXT_KEYS = {
     "test",
     "unlabeled",
     "text",
+    "keywords",
     "label",
     "rating",
     "id",

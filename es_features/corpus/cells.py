@@ -15,18 +15,23 @@ LIST = "\uffff"
 _FLAG = r"^(?:(1(?:[.,]0+)?(?:e\+00)?|true|yes|y|x)|0(?:[.,]0+)?(?:e\+00)?|false|no|n)$"
 
 
-def to_frame(batch: Batch, columns: Columns, task: str) -> pl.DataFrame:
-    """`text, id, label, rating, group, weight`, with null for an empty cell."""
-    roles = columns._asdict()
-    values = {
-        name: [_strings(name, part, LIST if name in columns.label else "\n") for part in parts]
-        for name in {name for names in roles.values() for name in names}
-        for parts in [batch[name] if isinstance(batch[name], Repeated) else [batch[name]]]
-    }
-    parts = [pl.lit(part).replace("", None) for name in columns.text for part in values[name]]
+def to_frame(
+    batch: Batch, columns: Columns, task: str, keywords: Sequence[str] = ()
+) -> pl.DataFrame:
+    """`text, id, label, rating, group, weight` and any `keywords`, with null for an empty cell.
+
+    `keywords` are the model's names for `columns.keywords`, where the file spells them otherwise.
+    """
+
+    def read(name: str, glue: str) -> list[pl.Series]:
+        parts = batch[name] if isinstance(batch[name], Repeated) else [batch[name]]
+        return [_strings(name, part, glue) for part in parts]
+
+    parts = [pl.lit(part).replace("", None) for name in columns.text for part in read(name, "\n")]
     found = {"text": pl.concat_str(parts, separator="\n", ignore_nulls=True)}
-    for role, names in list(roles.items())[1:]:
-        cells = [part for name in names for part in values[name]]
+    for role in ("id", "label", "rating", "group", "weight"):
+        values = {n: read(n, LIST if role == "label" else "\n") for n in getattr(columns, role)}
+        names, cells = list(values), [part for parts in values.values() for part in parts]
         if len(names) > 1:
             found[role] = _flagged({name: values[name][0] for name in names})
         elif len(cells) <= 1:
@@ -39,7 +44,22 @@ def to_frame(batch: Batch, columns: Columns, task: str) -> pl.DataFrame:
         else:
             hint = ", or set data.task=multilabel if they hold tags" if role == "label" else ""
             raise UserError(f"several columns are named {names[0]!r}; rename all but one{hint}")
+    if columns.keywords:
+        fields = zip(keywords or columns.keywords, columns.keywords, strict=True)
+        found["keywords"] = _as_json({field: read(name, LIST) for field, name in fields})
     return pl.select(cells.alias(role) for role, cells in found.items())
+
+
+def _as_json(fields: dict[str, list[pl.Series]]) -> pl.Expr:
+    """Each row as a JSON object from a field to its values, without the fields that have none."""
+    members = []
+    for name, parts in fields.items():
+        cells = pl.concat_str(map(pl.lit, parts), separator=LIST, ignore_nulls=True)
+        items = cells.str.split(LIST).list.eval(pl.element().str.strip_chars().replace("", None))
+        values = items.list.drop_nulls().list.unique(maintain_order=True)
+        member = pl.struct(values.alias(name)).struct.json_encode().str.slice(1).str.head(-1)
+        members.append(pl.when(values.list.len() > 0).then(member))
+    return "{" + pl.concat_str(members, separator=",", ignore_nulls=True) + "}"
 
 
 def _filled(cells: pl.Series, strip: bool = True) -> pl.Expr:

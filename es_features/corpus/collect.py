@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import xxhash
 
 from es_features.corpus.columns import Columns
 from es_features.corpus.documents import Reader
@@ -18,7 +19,7 @@ from es_features.corpus.holdout import held_out
 from es_features.corpus.labeled import no_labels
 from es_features.corpus.labels import label_rows, members
 from es_features.corpus.numbers import read_numbers
-from es_features.corpus.settings import DataSettings
+from es_features.corpus.settings import DataSettings, as_list
 from es_features.corpus.sources import find_sources, naming
 from es_features.corpus.summary import Account, describe_labels
 from es_features.errors import UserError
@@ -57,12 +58,12 @@ class Corpus:
         with progress("Reading", None) as bar:
             for number, (source, account) in enumerate(zip(self._sources, accounts, strict=True)):
                 for frame in self._reader.read(source, account.notes):
-                    frame.select("text").write_ipc(
+                    frame.select("text", "^keywords$").write_ipc(
                         self._scratch / str(len(parts)), compression="lz4"
                     )
                     parts.append(
                         frame.select(
-                            pl.exclude("text"),
+                            pl.exclude("text", "keywords"),
                             split=pl.lit(source.split),
                             source=number,
                             batch=len(parts),
@@ -89,6 +90,14 @@ class Corpus:
         """In the order of `rows`."""
         for frame in self._with_texts(self.rows):
             yield from frame["text"].to_list()
+
+    def digest(self) -> str:
+        """A hash of the texts in order."""
+        content, lengths = xxhash.xxh3_128(), xxhash.xxh3_128()
+        for frame in self._with_texts(self.rows):
+            content.update(frame["text"].str.join("").cast(pl.Binary).item())
+            lengths.update(frame["text"].str.len_bytes().to_numpy().tobytes())
+        return content.hexdigest() + lengths.hexdigest()
 
     def split(self, hashes: Ints) -> dict[str, Flags]:
         """Flag the `rows` of each split, given the hash of each one's tokens."""
@@ -147,7 +156,7 @@ class Corpus:
 
     def write(self, path: Path) -> None:
         """Write the documents by split, and then in input order."""
-        columns = (*COLUMNS, "weight") if self._settings.weight else COLUMNS
+        columns = [*COLUMNS, *(n for n in ("weight", "keywords") if getattr(self._settings, n))]
         with parquet_writer(path, columns) as write:
             for split in SPLITS:
                 for frame in self._with_texts(self.rows.filter(split=split)):
@@ -157,8 +166,10 @@ class Corpus:
         """What later stages, and readers of like files, need to know."""
         columns = self._reader.columns or Columns()
         text, id_ = list(columns.text) or None, next(iter(columns.id), None)
+        keywords = list(dict.fromkeys(as_list(self._settings.keywords))) or None
         reading = {
             "text": text,
+            "keywords": keywords,
             "id": id_,
             "label": list(columns.label) if columns.label[1:] else next(iter(columns.label), None),
             "rating": next(iter(columns.rating), None),
@@ -167,7 +178,7 @@ class Corpus:
             "missing": self._settings.missing,
         }
         facts = {"task": self.task, "overlap": self._overlap, "rated": self._scale is not None}
-        return facts | {"id": id_, "text": text, "reading": reading}
+        return facts | {"id": id_, "text": text, "keywords": keywords, "reading": reading}
 
     def _with_texts(self, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
         for part in rows.partition_by("batch", maintain_order=True):

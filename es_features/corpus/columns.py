@@ -1,4 +1,4 @@
-"""Which columns hold the text, the label or rating, the id, the group and the weight."""
+"""Which columns hold the text, the keywords, the label or rating, and the other roles."""
 
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -26,6 +26,10 @@ _CLASSES = *_LABEL, *_RATING, *_TOPIC
 _USUAL = set(" ".join([*_TEXT, *_ID, *_CLASSES]).split())
 
 
+class NoTextColumn(UserError):
+    """The file lacks a column that was named as the text."""
+
+
 class Columns(NamedTuple):
     """The columns of each role, spelt as in the file."""
 
@@ -35,6 +39,7 @@ class Columns(NamedTuple):
     rating: Sequence[str] = ()
     group: Sequence[str] = ()
     weight: Sequence[str] = ()
+    keywords: Sequence[str] = ()
 
     def __str__(self) -> str:
         roles = self._asdict().items()
@@ -42,9 +47,9 @@ class Columns(NamedTuple):
 
 
 def choose(names: Sequence[str], settings: DataSettings, split: str, like: Columns) -> Columns:
-    """Settings decide, then the columns of training (`like`) if present, then usual names.
+    """A role takes the column that is set, or else training's (`like`), or else a usual name.
 
-    Only `train` must have the label and group that were set.
+    Every split must have the text, id and keywords that were set. Only `train` needs the rest.
     """
 
     def find(role: str, required: bool = split == "train") -> list[str]:
@@ -52,7 +57,9 @@ def choose(names: Sequence[str], settings: DataSettings, split: str, like: Colum
         found = [_match(names, role, [plain(name)], name) for name in given or getattr(like, role)]
         if given and [] in found and (required or any(found)):
             absent = given[found.index([])]
-            raise UserError(f"data.{role} is '{absent}', but the columns are {listed(names)}")
+            raise (NoTextColumn if role == "text" else UserError)(
+                f"data.{role} is '{absent}', but the columns are {listed(names)}"
+            )
         return [name for [name] in found] if all(found) else []
 
     text = find("text", True) or _match(names, "text", _TEXT)
@@ -61,16 +68,24 @@ def choose(names: Sequence[str], settings: DataSettings, split: str, like: Colum
             f"no text column among {listed(names)}; set data.text to the one that holds it or, "
             "if the file has no header, data.columns (or data.format=lines)"
         )
-    columns = Columns(text, find("id", True) or _match(names, "id", _ID), group=find("group"))
+    id_, keywords = find("id", True) or _match(names, "id", _ID), find("keywords", True)
+    columns = Columns(text, id_, group=find("group"), keywords=keywords)
     if split == "unlabeled":
         return columns
     label = find("label") if settings.label or not settings.rating else []
     rating = [] if label else find("rating")
     if not (label or rating or settings.label or settings.rating):
-        others = [name for name in names if name not in text]
+        # A keyword such as `category` or `stars` is no guess for the label, but `label` still is.
+        taken = [*text, *(name for name in keywords if plain(name) not in _LABEL[0].split())]
+        others = [name for name in names if name not in taken]
         found = _match(others, "label", _TARGETS.get(settings.task, _CLASSES))
         is_rating = found and plain(found[0]) in " ".join(_RATING).split()
         label, rating = ([], found) if is_rating else (found, [])
+    if leaked := [name for name in keywords if name in label + rating]:
+        raise UserError(
+            f"{leaked[0]!r} is the label, so the model may not read it; "
+            "take it out of data.keywords, or set data.label to another column"
+        )
     weight = find("weight") if split == "train" else []
     return columns._replace(label=label, rating=rating, weight=weight)
 

@@ -22,17 +22,17 @@ _BATCH_BYTES = 2**23  # analysis costs by the distinct word, so short texts go m
 
 
 def read_documents(
-    path: str, settings: DataSettings, notes: list[str] | None = None, trained_id: str | None = None
+    path: str, settings: DataSettings, notes: list[str] | None = None, like: Columns | None = None
 ) -> Iterator[pl.DataFrame]:
-    """Batches of `id, text`: one row per input document, in order. `-` is standard input.
+    """Batches of `id, text` and any `keywords`: one row per document. `-` is standard input.
 
-    By the first batch, `notes` says what was read. Unless data.id is set, ids come from the
-    column `trained_id` if the file has it.
+    A role that the settings leave unset takes its column in `like`, if the file has that.
+    By the first batch, `notes` says what was read.
     """
-    reader = Reader(settings.model_copy(update={"group": None}), Columns(id=as_list(trained_id)))
+    reader = Reader(settings.model_copy(update={"group": None}), like or Columns())
     with opened(path, "unlabeled", settings) as sources:
         frames = (frame for source in sources for frame in reader.read(source, notes))
-        yield from rebatched(frame.select("id", "text") for frame in frames)
+        yield from rebatched(frame.select("id", "text", "^keywords$") for frame in frames)
 
 
 @contextmanager
@@ -72,7 +72,7 @@ class Reader:
         self.names: list[str] = []  # all of the first file's
 
     def read(self, source: Source, notes: list[str] | None = None) -> Iterator[pl.DataFrame]:
-        """Batches of `text, id, label, rating, group, weight`, all strings."""
+        """Batches of `text, id, label, rating, group, weight` and any `keywords`, all strings."""
         notes = [] if notes is None else notes
         if source.ignored:
             notes.append(f"{source.ignored:,} other files ignored")
@@ -121,7 +121,7 @@ class Reader:
             self.names = self.names or [name for name in batch if BARE_TEXT not in batch]
             notes += [note for note in dict.fromkeys(found) if note not in notes]
 
-            frame = to_frame(batch, columns, self.settings.task)
+            frame = to_frame(batch, columns, self.settings.task, as_list(self.settings.keywords))
             _check_lengths(frame["text"], start, self.settings.max_document_chars)
             number = pl.int_range(start, start + frame.height).cast(pl.String)
             if file.name:
@@ -137,8 +137,8 @@ class Reader:
             return choose(names, settings, split, like)
         # Other inputs may need the text and label that were set, but no group may be lost.
         roles = ["group", "weight", *([] if "label" in names else ["text", "label", "rating"])]
-        for role in roles:
-            if split == "train" and getattr(settings, role):
+        for role in ["keywords", *(roles if split == "train" else [])]:
+            if getattr(settings, role):
                 raise UserError(f"it has no columns; unset data.{role}, or set data.format")
         label = ["label"] if "label" in names and split != "unlabeled" else []
         return Columns([BARE_TEXT], ["id"] if "id" in names else [], label)

@@ -21,7 +21,7 @@ def read_labeled(
     reading: Mapping[str, Any] | None = None,
     notes: list[str] | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """Batches of `id, text, label`, without neutral ratings. A null label means unlabeled.
+    """Batches of `id, text, label` and any `keywords`, without neutral ratings. Null is no label.
 
     `classes` are the model's classes or tags. `reading` is the index's record of its settings,
     which fills those that are unset. By the first batch, `notes` says what was read.
@@ -31,6 +31,7 @@ def read_labeled(
         raise UserError(f"The model's task is {task}. Unset data.task.")
     unset = [key for key in ("rating_scale", "missing") if getattr(settings, key) is None]
     update = {key: reading.get(key) for key in unset} | {"task": task, "group": None}
+    update["keywords"] = reading.get("keywords")
     like = Columns(*(as_list(reading.get(role)) for role in ("text", "id", "label", "rating")))
     settings = settings.model_copy(update=update)
     reader = Reader(settings, like)
@@ -46,7 +47,8 @@ def read_labeled(
         if neutral := rows["neutral"].sum():
             notes.append(f"{neutral:,} neutral ratings dropped")
         start = 0
-        for frame in rebatched(f.select("id", "text") for s in sources for f in reader.read(s)):
+        frames = (f.select("id", "text", "^keywords$") for s in sources for f in reader.read(s))
+        for frame in rebatched(frames):
             labels = rows.slice(start, frame.height).select("label", "neutral")
             start += frame.height
             if (kept := frame.hstack(labels).filter(~pl.col("neutral"))).height:

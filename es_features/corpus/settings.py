@@ -23,6 +23,7 @@ class DataSettings(Section):
     columns: list[str] | None = Field(default=None, min_length=1)
     encoding: str | None = None
     text: str | list[str] | None = None
+    keywords: str | list[str] | None = None
     label: str | list[str] | None = None
     rating: str | None = None
     rating_scale: Literal[5, 10] | None = None

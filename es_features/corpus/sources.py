@@ -179,7 +179,7 @@ def naming(name: str) -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        raise UserError(f"{name}: {error}") from None
+        raise type(error)(f"{name}: {error}") from None
     except EOFError:
         raise UserError(f"{name}: the file is cut short; download or copy it again") from None
     except (zlib.error, lzma.LZMAError, zipfile.BadZipFile, UnicodeError):

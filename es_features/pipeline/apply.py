@@ -14,10 +14,10 @@ import polars as pl
 
 from es_features.analysis.analyzer import Analyzer
 from es_features.cluster.settings import Part
-from es_features.corpus.columns import Columns
-from es_features.corpus.documents import Reader, opened, read_documents, rebatched
+from es_features.corpus.columns import Columns, NoTextColumn
+from es_features.corpus.documents import read_documents
 from es_features.corpus.export import parquet_writer, table_writer
-from es_features.corpus.settings import DataSettings
+from es_features.corpus.settings import as_list
 from es_features.errors import UserError, printable
 from es_features.job import Job
 from es_features.kernels.arrays import Floats
@@ -124,7 +124,7 @@ def transform(job: Job, directory: Path, file: str | None, part: Part | None = N
     def blocks(write_ids: Callable[[pl.Series], None]) -> Iterator[Rows]:
         if file or job.source.index:
             analyzer, scanner = Analyzer.recorded(saved.meta["analysis"]), Scanner(vocabulary)
-            for batch in _documents(job, saved, file, part):
+            for batch in _documents(job, saved, file, part, with_keywords=False):
                 write_ids(batch["id"])
                 yield from scanner.blocks(analyzer.analyze(batch["text"].to_list()))
         else:
@@ -148,25 +148,26 @@ def transform(job: Job, directory: Path, file: str | None, part: Part | None = N
 
 
 def _documents(
-    job: Job, saved: folder.Folder, file: str | None, part: Part | None
+    job: Job, saved: folder.Folder, file: str | None, part: Part | None, with_keywords: bool = True
 ) -> Iterator[pl.DataFrame]:
-    """Ids and texts, from the columns that training used, unless the job names any."""
+    """Ids, texts and keywords, from the columns that training used. The job may name others."""
     if not file:
         from es_features.pipeline import source
 
         yield from source.documents(job, saved.meta, part)
         return
-    text, notes = saved.meta.get("text"), list[str]()
-    trained_id = None if "id" in job.data.model_fields_set else saved.meta.get("id")
-    if saved.meta.get("id") == "_id" and len(text or []) == 1:
-        batches = _export_of_source(file, job.data, Columns(text or [], ["_id"]), notes)
-    else:
-        data = job.data.model_copy(update={"text": job.data.text or text})
-        batches = read_documents(file, data, notes, trained_id)
+    meta, notes = saved.meta, list[str]()
+    text = as_list(meta.get("text"))
+    like = Columns(text, as_list(None if "id" in job.data.model_fields_set else meta.get("id")))
+    # A file need not name its text as a source index named its field, so usual names do too.
+    required = None if meta.get("id") == "_id" and len(text) == 1 else text or None
+    keywords = meta.get("keywords") if with_keywords else None
+    update = {"text": job.data.text or required, "keywords": keywords}
+    batches = read_documents(file, job.data.model_copy(update=update), notes, like)
     try:
         first = list(islice(batches, 1))
-    except UserError as error:
-        if job.data.text or "data.text is" not in str(error):
+    except NoTextColumn as error:
+        if job.data.text:
             raise
         raise UserError(
             f"{error}. Training read that column. Name another with --set data.text=NAME."
@@ -175,15 +176,6 @@ def _documents(
         "%s", printable(f"Reading {'standard input' if file == '-' else file}: {'; '.join(notes)}")
     )
     yield from chain(first, batches)
-
-
-def _export_of_source(
-    file: str, data: DataSettings, fields: Columns, notes: list[str]
-) -> Iterator[pl.DataFrame]:
-    """A file need not name its columns as an index names its fields, so usual names do too."""
-    reader = Reader(data.model_copy(update={"group": None}), fields)
-    with opened(file, "unlabeled", data) as sources:
-        yield from rebatched(frame for source in sources for frame in reader.read(source, notes))
 
 
 @contextmanager

@@ -1,8 +1,12 @@
 """Stage 1: documents to lemmas, in a local index and, if there is one, on the cluster."""
 
 import logging
+import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import numpy as np
+import xxhash
 
 from es_features.analysis.analyzer import Analyzer
 from es_features.corpus.collect import Corpus
@@ -45,12 +49,46 @@ def _build(job: Job, data: DataSettings, needs_labels: bool) -> None:
         if needs_labels:
             corpus.require_labels()
         _report(corpus.notes)
-        hashes = write_lemmas(draft, analyzer, corpus.texts(), corpus.rows.height)
-        order_by_split(draft, corpus.split(hashes))
+        _add_lemmas(draft, corpus, analyzer, path)
         _report(corpus.notes)
         corpus.write(draft.path / DOCUMENTS)
         draft.meta |= {"key": key, "analysis": analyzer.identity(), **corpus.meta()}
     log.info("index: %s documents in %s", f"{sum(draft.meta['sizes'].values()):,}", path)
+
+
+def _add_lemmas(draft: folder.Draft, corpus: Corpus, analyzer: Analyzer, previous: Path) -> None:
+    """Analyze and split the documents, or copy the lemmas of the `previous` index if they fit.
+
+    The meta's `texts` covers what is analyzed, and its `content` also which split each text is in.
+    Neither covers labels, weights, groups or keywords.
+    """
+    texts = folder.digest(corpus.digest(), analyzer.identity())
+    old = _index_of(texts, previous)
+    if old:
+        hashes = np.array(old.array("hashes", np.uint64))
+    else:
+        hashes = write_lemmas(draft, analyzer, corpus.texts(), corpus.rows.height)
+    draft.append("hashes", hashes, np.uint64)
+    splits = corpus.split(hashes)
+    members = [xxhash.xxh3_128_hexdigest(flags.tobytes()) for flags in splits.values()]
+    draft.meta |= {"texts": texts, "content": folder.digest(texts, members)}
+    if old and old.meta["content"] == draft.meta["content"]:
+        log.info("index: the texts are unchanged, so their lemmas are kept")
+        for name in ("lemmas.json", "ids.int32", "offsets.int64"):
+            shutil.copyfile(old.file(name), draft.path / name)
+        draft.meta["sizes"] = old.meta["sizes"]
+        return
+    if old:  # It lacks the lemmas of the texts that its splits left out.
+        write_lemmas(draft, analyzer, corpus.texts(), corpus.rows.height)
+    order_by_split(draft, splits)
+
+
+def _index_of(texts: str, path: Path) -> folder.Folder | None:
+    """The index at `path`, if it is undamaged and was made from the same texts and analysis."""
+    old = folder.Folder(path) if folder.exists(path) else None
+    return (
+        old if old and old.meta.get("texts") == texts and folder.is_fresh(path, old.key) else None
+    )
 
 
 def _has_labels(index: LocalIndex) -> bool:

@@ -16,7 +16,7 @@ from es_features.models.splits import SPLITS
 from es_features.progress import progress
 from es_features.store.folder import Draft, Folder
 
-DOCUMENTS = "documents.parquet"  # id, split, label, group, text and maybe weight; ordered by split
+DOCUMENTS = "documents.parquet"  # by split: id, split, label, group, text, maybe weight, keywords
 _BATCH_ROWS = 20_000
 _BATCH_TOKENS = 2**23
 
@@ -82,7 +82,7 @@ class LocalIndex:
         return int(self.meta["sizes"][split])
 
     def rows(self) -> pl.DataFrame:
-        """id, split, label, group and length of every document, and its weight if it has one."""
+        """id, split, label, group and length of every document, and any weight and keywords."""
         rows = self.documents.drop("text").collect().with_columns(length=self.all_tokens.lengths)
         return rows.select(pl.exclude("weight"), pl.col("^weight$").cast(pl.Float64))
 

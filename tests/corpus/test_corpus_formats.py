@@ -20,6 +20,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from es_features.corpus.collect import Corpus
+from es_features.corpus.columns import Columns
 from es_features.corpus.documents import read_documents
 from es_features.corpus.formats import batches
 from es_features.corpus.settings import DataSettings
@@ -194,7 +195,9 @@ def test_a_stray_byte_is_read_and_reported(tmp_path):
 
 def test_the_trained_id_is_used_where_there_is_one(tmp_path):
     for content, id_ in [("id,key,text\n1,k,a\n", "k"), ("id,text\n1,a\n", "1")]:
-        [batch] = read_documents(save(tmp_path, "a.csv", content), DataSettings(), trained_id="key")
+        [batch] = read_documents(
+            save(tmp_path, "a.csv", content), DataSettings(), like=Columns(id=["key"])
+        )
         assert batch.rows() == [(id_, "a")]
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import repeat
+from dataclasses import dataclass
 from typing import Any, TextIO
 
 from es_features.corpus.columns import count_known
@@ -23,12 +23,23 @@ _DECODER = json.JSONDecoder(
 )
 
 
+@dataclass
+class _Field:
+    """One field of a batch of records. Only the fields that are used get looked up."""
+
+    records: list[Record]
+    path: str
+
+    def __iter__(self) -> Iterator[Any]:
+        return (_at(record, self.path) for record in self.records)
+
+
 def from_records(records: Iterable[Record]) -> Iterator[Batch]:
     """Records may each lack some fields. A batch has every field that was seen so far."""
     names: dict[str, None] = {}
     for batch in batched(records):
         names |= dict.fromkeys(name for record in batch for name in _paths(record))
-        yield {name: map(_at, batch, repeat(name)) for name in names}
+        yield {name: _Field(batch, name) for name in names}
 
 
 def _paths(record: Record) -> Iterator[str]:

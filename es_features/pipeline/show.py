@@ -11,9 +11,9 @@ from es_features.models.explanations.strongest import strongest
 from es_features.models.model import SkipGramModel
 from es_features.pipeline.cluster import open_index
 from es_features.pipeline.train import current_scores, measure, parse_labels, texts_of, training_set
+from es_features.reports.counted import count_forms
 from es_features.reports.mistakes import find_mistakes
 from es_features.reports.phrases import Phrases, count_phrases
-from es_features.reports.written import as_written
 from es_features.store import folder
 from es_features.store.model import model_folder, read_model
 
@@ -48,7 +48,9 @@ def report(job: Job) -> Path:
     metrics = evaluation.meta["metrics"] | measure(model.task, labels, decisions)
     phrases, mistakes = {}, []
     if isinstance(model, SkipGramModel):
-        phrases = as_written(strongest(model, *training_set(job, scores), _STRONGEST), index)
+        features, targets = training_set(job, scores)
+        found = strongest(model, features, targets, _STRONGEST)
+        phrases = count_forms(found, targets, index, scores.matrix("train"))
     if index:
         mistakes = find_mistakes(model, index, test, labels, decisions)
     name = job.out.resolve().name

@@ -9,10 +9,11 @@ from markupsafe import Markup
 
 from es_features.kernels.arrays import Floats
 from es_features.models.explanations.breakdown import breakdown
+from es_features.models.explanations.display import on_scale
 from es_features.models.model import SkipGramModel, TextModel
 from es_features.models.tasks import Classes, Numbers
+from es_features.reports.counted import Counted
 from es_features.reports.mistakes import Mistake
-from es_features.reports.written import Written
 from es_features.skipgrams.vocabulary import Vocabulary
 
 MARK = '<meta name="generator" content="es-features">'
@@ -28,7 +29,7 @@ def render(
     metrics: dict[str, Any],
     labels: list[Any],
     decisions: Floats,
-    phrases: dict[Any, list[Written]],
+    phrases: dict[Any, list[Counted]],
     mistakes: list[Mistake],
 ) -> str:
     task, figures = model.task, dict[str, Any]()
@@ -43,11 +44,12 @@ def render(
     scores = metrics.get("per_class", {})
     loader = PackageLoader("es_features.reports", ".")
     templates = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    templates.filters["as"] = format
+    templates.filters |= {"as": format, "on_scale": on_scale}
     return templates.get_template("report.html").render(
         mark=Markup(MARK),
         name=name,
         metrics=metrics,
+        scale=task.scale,
         weakest=sorted(scores.items(), key=lambda item: (item[1]["f1"], -item[1]["support"])),
         phrases=phrases,
         mistakes=mistakes,

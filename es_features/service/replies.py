@@ -4,7 +4,7 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 
-from es_features.models.explanations.explanation import Explanation
+from es_features.models.explanations.explanation import Explanation, explain
 from es_features.models.model import SkipGramModel
 
 MAX_VALUES = 1_000_000  # in an answer of /features
@@ -24,19 +24,12 @@ def features(model: SkipGramModel, texts: list[str]) -> list[dict[str, float]]:
 
 def explanations(model: SkipGramModel, texts: list[str]) -> list[dict[str, Any]]:
     answers = []
-    for why in map(model.explain, texts):
-        most = MAX_LISTED // len(texts) // (1 + len(why.others))
-        first, *others = (_fields(part, most) for part in (why, *why.others))
-        answers.append(first | {"others": others, "html": why._repr_html_()})
+    for text in texts:
+        why = explain(model, text, limit=MAX_LISTED // len(texts))
+        others = list(map(_fields, why.others))
+        answers.append(_fields(why) | {"others": others, "html": why._repr_html_()})
     return answers
 
 
-def _fields(why: Explanation, most: int) -> dict[str, Any]:
-    """The weakest contributions become one, so that they still add up."""
-    fields = {name: value for name, value in vars(why).items() if name not in ("text", "others")}
-    if weakest := why.contributions[most:]:
-        folded = f"({len(weakest):,} more skip-grams)", sum(value for _, value in weakest)
-        fields["contributions"] = [*why.contributions[:most], folded]
-    if len(why.highlights) > most:
-        fields["highlights"] = sorted(sorted(why.highlights, key=lambda h: -abs(h.value))[:most])
-    return fields
+def _fields(why: Explanation) -> dict[str, Any]:
+    return {name: value for name, value in vars(why).items() if name not in ("text", "others")}

@@ -30,6 +30,7 @@ class Answer(Prediction):
 
 
 class Reasons(Prediction):
+    scale: tuple[float, float] | None = Field(description="The range of a predicted number")
     runners_up: list[tuple[Any, float]] = Field(description="Labels and their probabilities")
     towards: Any = Field(description="The class that positive values speak for")
     against: Any

@@ -1,3 +1,6 @@
+import re
+import tracemalloc
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -5,6 +8,7 @@ import pytest
 from corpora import Topics, inflected
 
 from es_features import SkipGramClassifier, SkipGramRegressor
+from es_features.models.explanations.explanation import explain
 from es_features.models.explanations.terms import Terms
 from es_features.skipgrams.places import find
 
@@ -36,7 +40,7 @@ def check_sums(why):
     assert all(a.end <= b.start for a, b in pairwise(sorted(why.passages)))
 
 
-def test_evidence_equals_a_plain_reference(fitted, reviews):
+def test_token_shares_equal_a_plain_reference(fitted, reviews):
     model = fitted.model_
     for text in reviews(20, seed=5)[0]:
         tokens = model.analyzer.analyze([f"{text} zzz {text}"])
@@ -84,6 +88,31 @@ def test_the_winner_is_explained_against_the_runner_up():
         check_sums(why)
 
 
+def test_a_mistake_is_explained_against_its_true_class():
+    texts, y, _ = Topics(5).sample(300, seed=0)
+    model = SkipGramClassifier().fit(texts, y)
+    first, *_, last = np.argsort(-model.predict_proba(texts[:1])[0])
+    why = explain(model.model_, texts[0], truth=last)
+    assert (why.towards, why.against) == (first, last)
+    check_sums(why)
+
+
+def test_a_hundred_tags_need_no_more_memory_than_the_manual_states():
+    rng, names = np.random.default_rng(0), [f"w{i}x" for i in range(100)]
+    tags = [rng.choice(names, rng.integers(5, 96), replace=False).tolist() for _ in range(600)]
+    model = SkipGramClassifier().fit(list(map(" ".join, tags)), tags).model_
+    model.task = replace(model.task, thresholds=[0.0] * 100)
+    text = " ".join(rng.choice(names, 12_000))
+    model.explain("w1x w2x")
+    tracemalloc.start()
+    why = explain(model, text, limit=5000)
+    page = why._repr_html_()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(why.others) == 99 and peak < 500 * len(text) and len(page) < 30 * len(text)
+    assert "Only the 5 likeliest of 100 tags" in explain(model, "w1x", limit=50).render()
+
+
 def test_each_given_tag_is_explained(reviews):
     texts, _ = reviews(300)
     tags = [[tag for tag in ("waste", "broke", "clean") if tag in text] for text in texts]
@@ -94,8 +123,15 @@ def test_each_given_tag_is_explained(reviews):
         check_sums(part)
         assert part.towards in why.text[slice(*part.passages[0][:2])]
         assert f"+ speaks for {part.towards}" in why.render()
+    marked = [line for line in why.render().splitlines() if "[+" in line]
+    for part, line in zip((why, *why.others), marked, strict=True):
+        assert re.search(rf"\[\+[^]]*{part.towards}", line)
     none = model.explain("the kitchen")
     assert none.label == none.others == [] and none.towards == none.runners_up[0][0]
+    assert none.remarks[0] == f"No tag reached its threshold. {none.towards} is the likeliest."
+    missed = explain(model.model_, "a waste of time", truth=["clean"])
+    assert [missed.towards, missed.others[0].towards] == ["waste", "clean"]
+    assert "clean does not apply" in missed.render()
 
 
 def test_the_likeliest_tag_is_explained_where_every_text_has_one(reviews):
@@ -114,6 +150,7 @@ def test_a_number_adds_up_and_says_when_it_is_clipped(reviews):
     found = model.explain(["the pan", "great value works well easy to clean would buy again"])
     assert found[0].label == pytest.approx(found[0].decision) and not found[0].remarks
     assert found[1].label == 5 < found[1].decision and "clipped" in found[1].render()
+    assert found[0].render().startswith(f"{found[0].label:.1f}, on a scale of 1 to 5\n")
     check_sums(found[1])
 
 

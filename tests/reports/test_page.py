@@ -17,7 +17,7 @@ def test_the_page_highlights_as_you_type(page, client, finished):
     assert "waste of my time" in page.locator(".text mark").first.inner_text()
     assert page.title() == "es-features" and page.locator("#result img").count() == 0
     expect(page.locator("h1")).to_have_text(f"Model {finished.name}")
-    expect(page.locator(".key")).to_have_text("+ for pos − for neg")
+    expect(page.locator(".key")).to_have_text("+ speaks for pos − for neg")
     check_layout(page, page.locator(".text"), False)
     answer(page, "zzz qqq.")
     expect(page.locator(".remark").first).to_contain_text("knows no word")
@@ -33,6 +33,20 @@ def test_the_page_fits_any_classes_and_script(page, varied):
     expect(page.locator(".runners-up bdi")).to_have_count(3 if kind == "many" else 1)
     for part in (".text", "#text"):
         check_layout(page, page.locator(part), kind == "arabic")
+
+
+def test_each_line_runs_in_its_own_direction(page, client):
+    page.goto(str(client.base_url))
+    answer(page, "great value\nالطلب waste ممتاز")
+    left = """text => ["great", "value", "الطلب", "ممتاز"].map(word => {
+        const nodes = document.createTreeWalker(text, NodeFilter.SHOW_TEXT), range = new Range();
+        while (!nodes.nextNode().data.includes(word));
+        const node = nodes.currentNode, at = node.data.indexOf(word);
+        range.setStart(node, at), range.setEnd(node, at + word.length);
+        return range.getBoundingClientRect().left;
+    })"""
+    first, second, arabic_first, arabic_last = page.locator(".text").evaluate(left)
+    assert first < second and arabic_first > arabic_last
 
 
 def test_an_old_answer_is_marked_and_never_comes_late(page, client):

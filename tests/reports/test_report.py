@@ -1,6 +1,8 @@
 """The report in a real browser, and the phrases that it shares with `run`."""
 
 import json
+import random
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +11,7 @@ import polars as pl
 import pytest
 from page_parts import MARKUP, check_layout
 
+from es_features.models.explanations import strongest
 from es_features.store.folder import MANIFEST
 
 
@@ -49,6 +52,9 @@ def test_the_report_fits_any_classes_and_script(cli, page, varied):
     verdicts = page.locator(".verdict").all_inner_texts()
     sureness = [float(verdict.split()[-1]) for verdict in verdicts]
     assert len(sureness) == 3 and sureness == sorted(sureness, reverse=True)
+    for mistake in page.locator(".mistake").all():
+        label = mistake.locator("p.quiet b").inner_text()
+        assert label in mistake.locator(".key").inner_text()
     check_layout(page, page.locator(".mistake .text").first, kind == "arabic")
 
 
@@ -73,6 +79,9 @@ def test_every_model_has_a_report(cli, page, reviews, tmp_path, settings, make, 
     open_report(cli, page, tmp_path / "out")
     assert page.locator("h2").first.inner_text() == heading
     assert page.locator(".mistake .text").first.inner_text() == texts[1]
+    assert ("on a scale of 1.5 to 4.5. It is off by" in page.inner_text("#summary")) == (
+        "true value" in heading
+    )
     check_layout(page, page.locator(".mistake .text").first, False)
 
 
@@ -81,6 +90,51 @@ def test_the_report_needs_no_matplotlib(finished, tmp_path):
     code = "import sys; sys.modules['matplotlib'] = None; import es_features.__main__"
     subprocess.run([sys.executable, "-c", code, "report", out], check=True)
     assert "<svg" in (out / "report.html").read_text()
+
+
+def phrase_rows(page):
+    """The class, then the cells of each phrase's row."""
+    return page.locator(".strongest tr:has(td.number)").evaluate_all("""rows => rows.map(row => [
+        row.closest("details").querySelector("b").textContent,
+        ...[...row.cells].map(cell => cell.textContent),
+    ])""")
+
+
+def test_a_phrase_is_counted_as_it_is_shown(cli, page, table, tmp_path):
+    rng, labels = random.Random(0), ["neg", "pos"] * 200
+    said = {
+        "neg": ["bad"] * 9 + ["WORST"] * 6 + ["don't agree"] * 8 + ["couldn't agree"],
+        "pos": ["superb"] * 20 + ["bad", "worst", "don't", "agree"],
+    }
+    words = [rng.choice(said[label if rng.random() < 0.97 else "pos"]) for label in labels]
+    filler = "one two red blue pan lid film plot".split()
+    # The rare form has the shortest documents, which must not make it the one that is shown.
+    texts = [" ".join([w, *rng.choices(filler, k=1 if "could" in w else 6)]) for w in words]
+    file = table(tmp_path / "a.csv", text=texts, label=labels)
+    cli("run", "--train", file, "--test", file, "--out", tmp_path / "out")
+    assert "don't agree" in phrases(tmp_path / "out")["neg"]
+    for wanted, forms in [("worst", "worst"), ("bad", "(bad|worst)")]:
+        open_report(cli, page, tmp_path / "out")
+        rows = {(name, phrase.lower()): rest for name, phrase, *rest in phrase_rows(page)}
+        assert {("neg", wanted), ("neg", "bad"), ("pos", "superb")} <= rows.keys()
+        for (name, phrase), (*figures, example) in rows.items():
+            if wanted == "worst" or phrase in (wanted, "superb"):
+                pattern = re.compile(forms if phrase == wanted else rf"\b{phrase}\b", re.I)
+                found = [y for text, y in zip(texts, labels, strict=True) if pattern.search(text)]
+                counts = found.count(name), len(found) - found.count(name)
+                assert figures == [cell for n in counts for cell in (f"{n / 200:.1%}", str(n))]
+                assert phrase in example.lower() or wanted == "bad"
+        shutil.rmtree(tmp_path / "out/index", ignore_errors=True)  # Then rows show lemmas.
+
+
+def test_only_the_largest_classes_get_phrases(cli, page, table, tmp_path, monkeypatch):
+    monkeypatch.setattr(strongest, "MOST_CLASSES", 2)
+    labels = ["ant"] * 10 + ["bee"] * 30 + ["cat"] * 10 + ["dog"] * 20
+    file = table(tmp_path / "a.csv", text=[f"{y} {i}" for i, y in enumerate(labels)], label=labels)
+    cli("run", "--train", file, "--test", file, "--out", tmp_path / "out")
+    assert phrases(tmp_path / "out") == {"bee": ["bee"], "dog": ["dog"]}
+    open_report(cli, page, tmp_path / "out")
+    assert "Only the 2 largest classes" in page.inner_text("#phrases")
 
 
 def test_phrases_are_whole(varied):

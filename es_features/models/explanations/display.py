@@ -1,8 +1,9 @@
 """An explanation as terminal text, and as HTML that needs no style sheet."""
 
 import html
+import math
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from es_features.errors import printable
@@ -10,10 +11,15 @@ from es_features.errors import printable
 if TYPE_CHECKING:
     from es_features.models.explanations.explanation import Explanation
 
-_LONGEST_QUOTE = 120
+Pieces = Iterator[tuple[str, float]]
+
+_LONGEST_QUOTE = 120  # characters
+_EXCERPT = 60  # characters that an excerpt keeps at each end of a long stretch of text
 _SKIPGRAMS = 10
-_FAINT = 0.15  # of the strongest passage: a terminal has no shades, and marks none below this
+_FAINT = 0.15  # A terminal has no shades, so it marks no passage below this share of the strongest.
 _QUIET = 'style="opacity:.75;font-size:.9em"'
+# With "plaintext", each line takes its direction from its own first letter.
+_TEXT = 'class="text" dir="auto" style="white-space:pre-wrap;unicode-bidi:plaintext"'
 
 
 def is_word(lemma: str) -> bool:
@@ -22,58 +28,61 @@ def is_word(lemma: str) -> bool:
 
 
 def quote(text: str, start: int, end: int) -> str:
-    """On one line."""
+    """`text[start:end]` on one line, cut short if it is long."""
     cut = min(end, start + _LONGEST_QUOTE)
     return " ".join(text[start:cut].split()) + "…" * int(cut < end)
 
 
+def on_scale(value: float, scale: Sequence[float]) -> str:
+    """A number with as many decimals as its scale deserves: one for stars, and none for prices."""
+    decimals = max(0, math.ceil(-math.log10((scale[1] - scale[0]) / 30)))
+    return f"{round(value, decimals) + 0.0:,.{decimals}f}"
+
+
 def as_text(why: "Explanation", color: bool) -> str:
     marks = ("\x1b[44;97m{}\x1b[0m", "\x1b[41;97m{}\x1b[0m") if color else ("[+{}]", "[-{}]")
-    text = "".join(
-        (marks[strength < 0] if abs(strength) > _FAINT else "{}").format(printable(piece))
-        for piece, strength in why.pieces()
-    )
-    head = [", ".join(f"{name}{sure}" for name, sure in _given(why))]
-    if why.runners_up:
-        head.append(f"Then {', '.join(f'{name} {p:.3f}' for name, p in why.runners_up)}")
-    tables = []
-    for part, remarks in _parts(why):
-        against = "against" if part.against is None else f"for {part.against}"
-        tables += ["", f"+ speaks for {part.towards}, - {against}"]
-        tables += [f"{value:+8.3f}  {name}" for name, value in _lines(part)]
+    lines = [printable(line) for line in _answer(why, str) if line]
+    for part, pieces, remarks in _parts(why):
+        text = "".join(
+            (marks[strength < 0] if abs(strength) > _FAINT else "{}").format(printable(piece))
+            for piece, strength in pieces
+        )
+        table = ["+ {}, - {}".format(*_meanings(part, str))]
+        table += [f"{value:+8.3f}  {name}" for name, value in _lines(part)]
         if grams := [f"{name} {value:+.3f}" for name, value in part.contributions[:5]]:
-            tables.append(f"Strongest skip-grams: {' | '.join(grams)}")
-        tables += remarks
-    return "\n".join([*map(printable, head), "", text, *map(printable, tables)])
+            table.append(f"Strongest skip-grams: {' | '.join(grams)}")
+        lines += ["", *map(printable, remarks), *[""] * bool(remarks), text, ""]
+        lines += map(printable, table)
+    return "\n".join(lines)
 
 
 def as_html(why: "Explanation") -> str:
-    text = "".join(_mark(html.escape(piece), strength) for piece, strength in why.pieces())
-    then = ", ".join(f"{_isolated(name)}&nbsp;{p:.3f}" for name, p in why.runners_up)
-    given = ", ".join(f"{_isolated(name)}{sure}" for name, sure in _given(why))
+    answer, runners_up = _answer(why, _isolated)
     return "".join(
         [
             '<div class="explanation" style="overflow-wrap:anywhere">',
-            f'<p><b class="verdict">{given}</b>',
-            f'<br><span class="runners-up" {_QUIET}>Then {then}</span>' if then else "",
-            f'</p><p class="text" dir="auto" style="white-space:pre-wrap">{text}</p>',
-            *(_table(part, remarks) for part, remarks in _parts(why)),
+            f'<p><b class="verdict">{answer}</b>',
+            f'<br><span class="runners-up" {_QUIET}>{runners_up}</span>' if runners_up else "",
+            "</p>",
+            *(_section(*part) for part in _parts(why)),
             "</div>",
         ]
     )
 
 
-def _table(why: "Explanation", remarks: list[str]) -> str:
-    against = "against" if why.against is None else f"for {_isolated(why.against)}"
-    key = f"{_mark(f'+ for {_isolated(why.towards)}', 0.6)} {_mark(f'− {against}', -0.6)}"
+def _section(why: "Explanation", pieces: Pieces, remarks: list[str]) -> str:
+    text = "".join(_mark(html.escape(piece), strength) for piece, strength in pieces)
+    up, down = _meanings(why, _isolated)
     parts = [f'<p class="remark"><em>{html.escape(remark)}</em></p>' for remark in remarks]
-    parts.append(f'<p class="key">{key}</p>{_rows("passages", _lines(why))}')
+    parts.append(f"<p {_TEXT}>{text}</p>")
+    parts.append(f'<p class="key">{_mark(f"+ {up}", 0.6)} {_mark(f"− {down}", -0.6)}</p>')
+    parts.append(_rows("passages", _lines(why)))
     if why.contributions:
         parts.append(
-            f"<details><summary {_QUIET}>The strongest of {len(why.contributions):,} skip-grams"
-            f"</summary>{_rows('skipgrams', why.contributions[:_SKIPGRAMS])}</details>"
+            f"<details><summary {_QUIET}>The strongest skip-grams</summary>"
+            f"{_rows('skipgrams', why.contributions[:_SKIPGRAMS])}</details>"
         )
-    return "".join(parts)
+    return f'<div class="reasons">{"".join(parts)}</div>'
 
 
 def _rows(kind: str, lines: Sequence[tuple[str, float]]) -> str:
@@ -98,23 +107,48 @@ def _mark(escaped: str, strength: float) -> str:
     return f'<mark style="background:rgba({shade});color:inherit">{escaped}</mark>'
 
 
-def _parts(why: "Explanation") -> list[tuple["Explanation", list[str]]]:
-    """The explanation of each tag, with the remarks that the first has not made."""
-    others = [(part, [r for r in part.remarks if r not in why.remarks]) for part in why.others]
-    return [(why, why.remarks), *others]
+def _parts(why: "Explanation") -> Iterator[tuple["Explanation", Pieces, list[str]]]:
+    """Each tag's explanation, text and remarks. Further tags repeat only excerpts of the text."""
+    yield why, why.pieces(), why.remarks
+    for part in why.others:
+        excerpts = ((_excerpt(piece), strength) for piece, strength in part.pieces())
+        yield part, excerpts, [remark for remark in part.remarks if remark not in why.remarks]
 
 
-def _given(why: "Explanation") -> list[tuple[object, str]]:
-    """Each label, and the words that say how sure it is."""
+def _excerpt(text: str) -> str:
+    return text if len(text) < 3 * _EXCERPT else f"{text[:_EXCERPT]} … {text[-_EXCERPT:]}"
+
+
+def _answer(why: "Explanation", named: Callable[[object], str]) -> tuple[str, str]:
+    """A line for the answer, and one for the runners-up. `named` writes a class's name."""
+    if why.scale:
+        low, high = (f"{end:,.10g}" for end in why.scale)
+        return f"{on_scale(why.label, why.scale)}, on a scale of {low} to {high}", ""
+    if why.probability is None:
+        return named(why.label), ""
+    given = [(why.label, why.probability)]
     if isinstance(why.label, list):
-        tags = sorted(zip(why.label, why.probability, strict=True), key=lambda tag: -tag[1])
-        return [(tag, f" {p:.3f}") for tag, p in tags] or [("No tag", "")]
-    if why.probability is not None:
-        return [(why.label, f", probability {why.probability:.3f}")]
-    return [(f"{why.label:,.3f}" if isinstance(why.label, float) else why.label, "")]
+        given = sorted(zip(why.label, why.probability, strict=True), key=lambda tag: -tag[1])
+    answer = "; ".join(f"{named(name)}, probability {p:.3f}" for name, p in given)
+    others = ", ".join(f"{named(name)} {p:.3f}" for name, p in why.runners_up)
+    return answer or "No tag", others and f"{'Next likeliest' if given else 'Likeliest'}: {others}"
+
+
+def _meanings(why: "Explanation", named: Callable[[object], str]) -> tuple[str, str]:
+    """What positive and negative values do."""
+    if why.scale:
+        return "raises the number", "lowers it"
+    towards = named(why.towards)
+    against = f"against {towards}" if why.against is None else f"for {named(why.against)}"
+    return f"speaks for {towards}", against
 
 
 def _lines(why: "Explanation") -> list[tuple[str, float]]:
     passages = [(quote(why.text, start, end), value) for start, end, value in why.passages]
     rest = [("(the rest of the text)", why.rest)] if why.rest else []
-    return [*passages, *rest, ("(intercept)", why.intercept), ("= decision value", why.decision)]
+    return [
+        *passages,
+        *rest,
+        ("(where every text starts)", why.intercept),
+        ("= total", why.decision),
+    ]

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from es_features.analysis.tokens import Tokens
+from es_features.analysis.tokens import Numbering, Tokens
+from es_features.kernels.arrays import Floats
 from es_features.models.explanations import display
-from es_features.models.explanations.passages import Highlight, Layout
+from es_features.models.explanations.passages import Highlight, TokenPlaces
 from es_features.models.explanations.terms import Shares, Terms
 from es_features.models.tasks.task import Contrast
 from es_features.skipgrams.vocabulary import escape
@@ -17,7 +18,9 @@ if TYPE_CHECKING:
     from es_features.models.model import SkipGramModel
 
 _RUNNERS_UP = 3
-_SPELLED = 5
+_SPELLED = 5  # new words that a remark names
+# Under a limit, at most this many tags are explained, and each lists at least this many terms.
+_MOST_TAGS, _FEWEST_LISTED = 100, 10
 
 
 class Contribution(NamedTuple):
@@ -35,6 +38,7 @@ class Explanation:
     text: str
     label: Any
     probability: Any
+    scale: tuple[float, float] | None  # of a number: the lowest and highest in training
     runners_up: list[tuple[Any, float]]  # the likeliest classes or tags that were not given
     towards: Any
     against: Any
@@ -43,9 +47,9 @@ class Explanation:
     contributions: list[Contribution]  # strongest first
     highlights: list[Highlight]  # words, in the text's order
     passages: list[Highlight]  # strongest first
-    rest: float  # of the words in no passage
+    rest: float  # the value of the words in no passage
     remarks: list[str]
-    others: list["Explanation"]  # of the further tags that were given
+    others: list["Explanation"]  # one for each further tag that applies
 
     def pieces(self) -> Iterator[tuple[str, float]]:
         """The whole text in order, each passage with a strength from -1 to 1."""
@@ -68,64 +72,82 @@ class Explanation:
         return display.as_html(self)
 
 
-def explain(model: "SkipGramModel", text: str) -> Explanation:
+def explain(
+    model: "SkipGramModel", text: str, *, truth: Any = None, limit: int | None = None
+) -> Explanation:
+    """Given the text's true label as `truth`, this explains why the model missed that.
+
+    `limit` bounds the contributions and the highlights of all tags together, and so the memory.
+    """
     spans = model.analyzer.spans(text)
     terms = Terms.of(model, Tokens.from_lists([[span.lemma for span in spans]]))
-    layout, task = Layout.of(text, spans), model.task
+    places, task = TokenPlaces.of(text, spans), model.task
     (label,), (probability,) = task.verdicts(terms.decisions)
     runners_up = []
     if probability is not None:
         given = label if isinstance(label, list) else [label]
         (labels,), (chances,) = task.top(terms.decisions, len(given) + _RUNNERS_UP, None)
         runners_up = [pair for pair in zip(labels, chances, strict=True) if pair[0] not in given]
-    names = [*map(model.vocabulary.name, terms.scores.indices), *map(escape, terms.tokens.lemmas)]
+    # A word's skip-gram and its spelling have one name, and so become one contribution.
+    names = Numbering()
+    name_ids = names.ids(
+        [*map(model.vocabulary.name, terms.scores.indices), *map(escape, terms.tokens.lemmas)]
+    )
+    contrasts, most, remarks = task.contrasts(terms.decisions[0], truth), None, []
+    if limit is not None:
+        count = min(len(contrasts), _MOST_TAGS, max(1, limit // _FEWEST_LISTED))
+        if count < len(contrasts):
+            remarks.append(f"Only the {count} likeliest of {len(contrasts):,} tags are explained.")
+        contrasts, most = contrasts[:count], limit // count
 
     def about(contrast: Contrast) -> Explanation:
         shares = terms.towards(contrast.direction)
-        evidence = terms.spread(shares)
-        passages = layout.passages(evidence)
+        spread = terms.spread(shares)
+        passages = places.passages(spread)
+        totals = np.bincount(name_ids, np.concatenate(shares)).astype(float)
         return Explanation(
             text=text,
             label=label,
             probability=probability,
+            scale=task.scale,
             runners_up=runners_up[:_RUNNERS_UP],
             towards=contrast.towards,
             against=contrast.against,
             decision=float(terms.decisions[0] @ contrast.direction),
             intercept=float(model.intercept @ contrast.direction),
-            contributions=_contributions(names, shares),
-            highlights=layout.highlights(evidence.tokens),
+            contributions=_contributions(names.lemmas, totals, most),
+            highlights=places.highlights(spread.tokens, most),
             passages=passages,
-            rest=round(float(evidence.tokens.sum()) - sum(p.value for p in passages), 9) + 0.0,
-            remarks=[*filter(None, [contrast.remark]), *_unknown(text, terms, layout, shares)],
+            rest=round(float(spread.tokens.sum()) - sum(p.value for p in passages), 9) + 0.0,
+            remarks=[*filter(None, [contrast.remark]), *_unknown(text, terms, places, shares)],
             others=[],
         )
 
-    first, *others = map(about, task.contrasts(terms.decisions[0]))
-    return replace(first, others=others)
+    first, *others = map(about, contrasts)
+    return replace(first, remarks=first.remarks + remarks, others=others)
 
 
-def _contributions(names: list[str], shares: Shares) -> list[Contribution]:
-    """A word's spelling is folded into the word."""
-    totals = dict.fromkeys(names, 0.0)
-    for name, share in zip(names, np.concatenate(shares).tolist(), strict=True):
-        totals[name] += share
-    ranked = sorted(totals.items(), key=lambda item: -abs(item[1]))
-    return [Contribution(name, share) for name, share in ranked if share]
+def _contributions(names: list[str], totals: Floats, most: int | None) -> list[Contribution]:
+    """Those beyond the `most` strongest become one, so that all still add up."""
+    order = np.argsort(-np.abs(totals), kind="stable")[: np.count_nonzero(totals)]
+    listed = [Contribution(names[i], float(totals[i])) for i in order[:most].tolist()]
+    if len(weakest := totals[order[len(listed) :]]):
+        listed.append(Contribution(f"({len(weakest):,} more skip-grams)", float(weakest.sum())))
+    return listed
 
 
-def _unknown(text: str, terms: Terms, layout: Layout, shares: Shares) -> Iterator[str]:
+def _unknown(text: str, terms: Terms, places: TokenPlaces, shares: Shares) -> Iterator[str]:
     """Remarks on the words that the model lacks."""
     ids, lemmas = terms.tokens.ids, terms.tokens.lemmas
     known = np.zeros(len(lemmas), bool)
-    for _, places in terms.matches:
-        known[ids[places]] = True
+    for _, positions in terms.matches:
+        known[ids[positions]] = True
     if not any(display.is_word(lemmas[i]) for i in np.flatnonzero(known)):
         yield "The model knows no word of this text, so the answer is only a guess."
     spelled = np.flatnonzero(~known & (shares.lemmas != 0))
     if len(spelled):
         strongest = spelled[np.argsort(-np.abs(shares.lemmas[spelled]))[:_SPELLED]]
         firsts = [int((ids == lemma).argmax()) for lemma in strongest]
-        words = [display.quote(text, layout.starts[i], layout.ends[i]) for i in firsts]
+        words = [display.quote(text, places.starts[i], places.ends[i]) for i in firsts]
         more = f" and {len(spelled) - _SPELLED:,} more" if len(spelled) > _SPELLED else ""
         yield f"New to the model, and judged by spelling: {', '.join(words)}{more}."

@@ -1,4 +1,4 @@
-"""Fold the evidence of overlapping skip-grams into a few passages of the text."""
+"""Gather the tokens' shares of a decision into a few passages of the text."""
 
 from typing import NamedTuple, Self
 
@@ -6,14 +6,14 @@ import numpy as np
 
 from es_features.analysis.tokens import Span
 from es_features.kernels.arrays import Flags, Floats, Ints
-from es_features.models.explanations.terms import Evidence
+from es_features.models.explanations.terms import TokenShares
 
 PASSAGES = 10
 # Chosen on held-out training reviews, with benchmarks/explanations.py.
 LONGEST = 12  # tokens
-TOKEN_COST = 0.2  # of the text's mean absolute evidence: what a token must add to be taken in
-CUT_COST = 1.0  # of the evidence of the matches that an end of a passage cuts through
-_LEAST = 0.02  # of the strongest passage: a weaker one is not worth a line
+TOKEN_COST = 0.2  # what a token must add to join a passage, in units of the mean absolute share
+CUT_COST = 1.0  # what an end of a passage costs, in units of the matches that it cuts through
+_LEAST = 0.02  # A passage below this share of the strongest is not worth a line.
 
 
 class Highlight(NamedTuple):
@@ -24,7 +24,7 @@ class Highlight(NamedTuple):
     value: float
 
 
-class Layout(NamedTuple):
+class TokenPlaces(NamedTuple):
     """Where a text's tokens lie, and where it may be cut."""
 
     starts: Ints
@@ -50,22 +50,23 @@ class Layout(NamedTuple):
         sentences = np.append(0, opens).cumsum()[: len(spans)]
         return cls(starts, ends, joined, sentences, np.isin(first, [*",;:)，、；：）،"]))
 
-    def highlights(self, evidence: Floats) -> list[Highlight]:
-        """Each written word that has any evidence, in order."""
+    def highlights(self, shares: Floats, most: int | None) -> list[Highlight]:
+        """Each written word that has a share, or the `most` strongest, in the text's order."""
         cuts = np.flatnonzero(~self.joined)
-        values = np.add.reduceat(evidence, cuts[:-1])
+        values = np.add.reduceat(shares, cuts[:-1])
         kept = np.flatnonzero(values)
+        kept = np.sort(kept[np.argsort(-np.abs(values[kept]), kind="stable")[:most]])
         parts = self.starts[cuts[kept]], self.ends[cuts[kept + 1] - 1], values[kept]
         return list(map(Highlight, *(part.tolist() for part in parts)))
 
-    def passages(self, evidence: Evidence) -> list[Highlight]:
-        """Take the run of tokens whose evidence most exceeds its costs, and then the next best."""
-        size = len(evidence.tokens)
-        if not evidence.tokens.any():
+    def passages(self, shares: TokenShares) -> list[Highlight]:
+        """Take the run of tokens whose share most exceeds its costs, and then the next best."""
+        size = len(shares.tokens)
+        if not shares.tokens.any():
             return []
-        totals = np.append(0, evidence.tokens.cumsum())
-        cut_costs = np.where(self.joined, np.inf, CUT_COST * np.abs(evidence.links))
-        token_cost = TOKEN_COST * np.abs(evidence.tokens).mean()
+        totals = np.append(0, shares.tokens.cumsum())
+        cut_costs = np.where(self.joined, np.inf, CUT_COST * np.abs(shares.links))
+        token_cost = TOKEN_COST * np.abs(shares.tokens).mean()
         gains = np.full((size, LONGEST), -np.inf, np.float32)  # by first token and length - 1
         for n in range(1, min(size, LONGEST) + 1):
             values = np.abs(totals[n:] - totals[:-n])

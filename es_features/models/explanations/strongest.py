@@ -11,44 +11,54 @@ from es_features.models.explanations.display import is_word
 from es_features.models.features.block import Block
 from es_features.models.features.training import FeatureBlocks
 from es_features.models.targets import Targets
+from es_features.models.tasks.task import Side
 from es_features.skipgrams.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from es_features.models.model import SkipGramModel
 
-_SAMPLE_VALUES = 2**23  # of the matrix, for all classes together
-_LONGEST = 4  # lemmas
-_CANDIDATES = 150  # for a class
-_LIFT = 2  # how much commoner a phrase must be in its class than outside it
-_CLEAR = 4  # the same, for a function word to count
-_COMMONEST = 40  # words, among which the function words are
-_WHOLE = 0.7  # a word is only a piece if this share of its documents have it in one pair
-_WORD_COST = 0.75  # each further lemma must make up for this factor
+MOST_CLASSES = 200  # Beyond this many classes or tags, only the largest get phrases.
+LIFT = 2  # how many times commoner a phrase must be in its class than outside it
+_FUNCTION_WORD_LIFT = 4  # With this lift, a function word has a meaning of its own.
+_SAMPLE_VALUES = 2**23  # how many of the matrix's values are read, for all classes together
+_LONGEST = 4  # lemmas in a phrase
+_CANDIDATES = 150  # phrases that are ranked for each class
+_COMMONEST = 40  # Function words are sought among this many of the commonest words.
+_WHOLE = 0.7  # A word is part of a set phrase if this share of its documents have it in one pair.
+_WORD_COST = 0.75  # Each lemma multiplies a phrase's merit by this, which favours short ones.
 
 
 class Phrase(NamedTuple):
+    """Its shares are estimates from a sample. They serve to rank phrases, and are never shown."""
+
     lemmas: tuple[str, ...]
+    column: int  # of the training matrix
     rows: Ints  # the sampled training documents of the class that hold it
     share: float  # of the class's documents
     share_elsewhere: float
+
+
+def belongs(targets: Targets, side: Side) -> Flags:
+    """Which rows are labeled with this class or tag, or with a number on this side of the mean."""
+    goals = targets.task.goals(targets.values, np.array([side.output]))[:, 0]
+    return targets.labeled & (side.sign * goals > 0)
 
 
 def strongest(
     model: "SkipGramModel", features: FeatureBlocks, targets: Targets, count: int
 ) -> dict[Any, list[Phrase]]:
     """Phrases that are typical of a class, ranked by their weight and by how often they occur."""
-    sides, labeled = model.task.sides(), np.flatnonzero(targets.labeled)
-    values, vocabulary = targets.values[labeled], features.vocabulary
+    sides, vocabulary = _largest(targets), features.vocabulary
     adjacent = vocabulary.slop[: vocabulary.level_ends[:_LONGEST][-1]] == 0
     block = Block.of(features.scores, len(adjacent))
     candidates = []
-    for _, output, sign in sides:
-        rows = labeled[sign * targets.task.goals(values, np.array([output]))[:, 0] > 0]
+    for side in sides:
+        rows = np.flatnonzero(belongs(targets, side))
         sample = np.random.default_rng(0).permutation(rows)
         sample = sample[
             : 1 + block.sizes[sample].cumsum().searchsorted(_SAMPLE_VALUES / len(sides))
         ]
-        prior = len(rows) / len(labeled)
+        prior = len(rows) / np.count_nonzero(targets.labeled)
         candidates.append(list(_typical(features, block, adjacent, np.sort(sample), prior)))
     function_words = _function_words(vocabulary)
     # As a text of its own, a phrase has the weights of all the skip-grams inside it.
@@ -60,6 +70,15 @@ def strongest(
         weights = sign * products[:, output] * np.sqrt(tokens.lengths[start:stop])
         found[name] = _choose(phrases, weights * _whole(phrases, weights, function_words), count)
     return found
+
+
+def _largest(targets: Targets) -> list[Side]:
+    sides = targets.task.sides()
+    if len(sides) <= MOST_CLASSES:
+        return sides
+    members = targets.task.members(targets.values[targets.rows])[: len(sides)]
+    order = np.argsort([-len(rows) for rows in members], kind="stable")
+    return [sides[i] for i in np.sort(order[:MOST_CLASSES])]
 
 
 def _typical(
@@ -75,14 +94,14 @@ def _typical(
     columns, counts = pairs[starts] >> 32, np.diff(starts, append=len(pairs))
     share, overall = counts / max(len(rows), 1), vocabulary.df[columns] / vocabulary.n_documents
     elsewhere = ((overall - prior * share) / max(1 - prior, 1e-9)).clip(0, 1)
-    typical = np.flatnonzero(share >= _LIFT * elsewhere)
+    typical = np.flatnonzero(share >= LIFT * elsewhere)
     for i in typical[np.argsort((elsewhere - share)[typical], kind="stable")[:_CANDIDATES]]:
         lemmas = vocabulary.words(columns[i])
         # A saved model lists these, and must not quote what one document alone said.
         shared = vocabulary.df[columns[i]] > 1 or (len(lemmas) == 1 and lemmas[0].isalpha())
         if shared and _is_phrase(lemmas):
             holders = pairs[starts[i] : starts[i] + counts[i]] & 0xFFFFFFFF
-            yield Phrase(tuple(lemmas), holders, float(share[i]), float(elsewhere[i]))
+            yield Phrase(tuple(lemmas), columns[i], holders, share[i], elsewhere[i])
 
 
 def _is_phrase(lemmas: list[str]) -> bool:
@@ -94,17 +113,19 @@ def _is_phrase(lemmas: list[str]) -> bool:
 
 
 def _function_words(vocabulary: Vocabulary) -> set[str]:
-    """The commonest words, if short. Scripts with no case may have a token for each syllable."""
+    """The commonest short words. Scripts without letter case are left out: all theirs are short."""
     common = np.argsort(-vocabulary.df[: vocabulary.level_ends[0]], kind="stable")[:_COMMONEST]
     words = [vocabulary.words(column)[0] for column in common]
     return {word for word in words if len(word) <= 3 and word.islower()}
 
 
 def _whole(phrases: list[Phrase], weights: Floats, function_words: set[str]) -> list[bool]:
-    """Whether each would be named so: it is no piece of a set phrase, and no word dangles."""
+    """Whether each phrase is whole: no piece of a set phrase, and with no stray function word."""
     shares = {phrase.lemmas: phrase.share for phrase in phrases}
     weak = function_words - {
-        p.lemmas[0] for p in phrases if len(p.lemmas) == 1 and p.share > _CLEAR * p.share_elsewhere
+        p.lemmas[0]
+        for p in phrases
+        if len(p.lemmas) == 1 and p.share > _FUNCTION_WORD_LIFT * p.share_elsewhere
     }
     # "The worst" says little more than "worst", unlike "not sure" and "sure".
     weight = dict(zip(shares, weights.tolist(), strict=True))
@@ -124,7 +145,7 @@ def _whole(phrases: list[Phrase], weights: Floats, function_words: set[str]) -> 
 
 
 def _choose(phrases: list[Phrase], weights: Floats, count: int) -> list[Phrase]:
-    """Take the best phrase in turn. Those that share a word with it then lose its documents."""
+    """Take the best phrase, discount its documents from those that share a word, and repeat."""
     worth = weights * _WORD_COST ** np.array([len(phrase.lemmas) for phrase in phrases])
     left = [set(phrase.rows.tolist()) for phrase in phrases]
     merit = worth * np.sqrt(list(map(len, left)))  # by weight alone, rare phrases would win

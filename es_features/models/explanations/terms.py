@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from es_features.models.model import SkipGramModel
 
 
+_BLOCK_VALUES = 2**18  # A long text never needs a whole table of its columns by outputs.
 _PAUSES = {*".,;:。、،"}
 
 
@@ -27,7 +28,7 @@ class Shares(NamedTuple):
     lemmas: Floats  # for each of the text's lemmas, through its subwords
 
 
-class Evidence(NamedTuple):
+class TokenShares(NamedTuple):
     """The same shares, laid along the text."""
 
     tokens: Floats
@@ -57,10 +58,10 @@ class Terms(NamedTuple):
             lemmas[bag.indices[: bag.stops[0]]] = _shares(weights, bag, direction)
         return Shares(_shares(self.model.weights, Block.of(self.scores), direction), lemmas)
 
-    def spread(self, shares: Shares) -> Evidence:
+    def spread(self, shares: Shares) -> TokenShares:
         """A column's share goes to its matches, by their weight, and from them to their words."""
         vocabulary, ids = self.model.vocabulary, self.tokens.ids
-        evidence = shares.lemmas[ids] / np.bincount(ids)[ids]
+        totals = shares.lemmas[ids] / np.bincount(ids)[ids]
         steps = np.zeros(len(ids) + 1)
         is_pause = np.array([lemma in _PAUSES for lemma in self.tokens.lemmas], bool)[ids]
         grams, gram_of = np.unique(vocabulary.gram[self.scores.indices], return_inverse=True)
@@ -79,15 +80,20 @@ class Terms(NamedTuple):
             # Periods and commas get a part only of a match that has nothing else.
             takers = ~is_pause[places] | is_pause[places].all(axis=1, keepdims=True)
             parts = takers / takers.sum(axis=1, keepdims=True)
-            evidence += np.bincount(places.ravel(), (values[:, None] * parts).ravel(), len(ids))
+            totals += np.bincount(places.ravel(), (values[:, None] * parts).ravel(), len(ids))
             np.add.at(steps, places[:, 0] + 1, values)
             np.subtract.at(steps, places[:, -1] + 1, values)
-        return Evidence(evidence, steps.cumsum())
+        return TokenShares(totals, steps.cumsum())
 
 
 def _shares(weights: Weights, row: Block, direction: Floats) -> Floats:
     size = int(row.stops[0])
     apart = Rows(row.data[:size], row.indices[:size], np.arange(size + 1), row.n_columns)
-    products, squares = weights.sums(Block.of(apart))
-    shares: Floats = products @ direction / weights.lengths(row, squares.sum(keepdims=True))
+    products, squares = np.zeros(size), np.zeros(size)
+    step = max(1, _BLOCK_VALUES // len(direction))
+    for start in range(0, size, step):
+        part = slice(start, start + step)
+        sums, squares[part] = weights.sums(Block.of(apart.rows(start, start + step)))
+        products[part] = sums @ direction
+    shares: Floats = products / weights.lengths(row, squares.sum(keepdims=True))
     return shares

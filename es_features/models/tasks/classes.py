@@ -73,11 +73,16 @@ class Classes(Task):
             return super().sides()
         return [Side(self.classes[0], 0, -1), Side(self.classes[1], 0, 1)]
 
-    def contrasts(self, decisions: Floats) -> list[Contrast]:
-        """The winner against the runner-up. Of two classes, always the second against the first."""
+    def contrasts(self, decisions: Floats, truth: Any = None) -> list[Contrast]:
+        """The winner against the true class that it beat, or else against the runner-up.
+
+        Of two classes, it is always the second against the first.
+        """
         if self.n_outputs == 1:
             return [Contrast(self.classes[1], self.classes[0], np.ones(1))]
         first, second = np.argsort(-decisions, kind="stable")[:2]
+        if truth != self.classes[first] and truth in self.classes:
+            second = self.classes.index(truth)
         direction = np.zeros(self.n_outputs)
         direction[[first, second]] = 1, -1
         return [Contrast(self.classes[first], self.classes[second], direction)]

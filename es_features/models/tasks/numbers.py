@@ -64,11 +64,13 @@ class Numbers(Task):
     def sides(self) -> list[Side]:
         return [Side("lower", 0, -1), Side("higher", 0, 1)]
 
-    def contrasts(self, decisions: Floats) -> list[Contrast]:
+    @property
+    def scale(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    def contrasts(self, decisions: Floats, truth: Any = None) -> list[Contrast]:
         inside = self.low <= decisions[0] <= self.high
-        clipped = (
-            f"The sum is clipped to the range seen in training, {self.low:g} to {self.high:g}."
-        )
+        clipped = "The total lies outside the range seen in training, so the answer is clipped."
         return [Contrast("higher", "lower", np.ones(1), "" if inside else clipped)]
 
     def calibrate(self, raw: Floats, values: Floats, weights: Floats) -> Calibration:

@@ -63,18 +63,25 @@ class Tags(Task):
         order = np.argsort(values.sum(axis=0), kind="stable")
         return np.where(values.any(axis=1), values[:, order].argmax(axis=1), len(order))
 
-    def contrasts(self, decisions: Floats) -> list[Contrast]:
-        """Each tag that is given, the likeliest first. If none is, the likeliest."""
+    def contrasts(self, decisions: Floats, truth: Any = None) -> list[Contrast]:
+        """Each tag that applies or is true, the likeliest first. If none does, the likeliest."""
         order = np.argsort(-decisions, kind="stable")
-        given = order[self.chosen(decisions[None])[0, order]]
+        wanted = self.chosen(decisions[None])[0] | self.encode([truth])[0]
+        reached = self.probabilities(decisions) >= np.array(self.thresholds)
+
+        def remark(tag: int) -> str:
+            name, threshold = self.classes[tag], f"a probability of {self.thresholds[tag]:.3f}"
+            if reached[tag]:
+                return f"{name} applies, because it reached its threshold, {threshold}."
+            if reached.any() or tag != order[0]:
+                return f"{name} does not apply, because it is below its threshold, {threshold}."
+            why = " It is given because every training text had a tag." * self.at_least_one
+            return f"No tag reached its threshold. {name} is the likeliest.{why}"
+
+        shown = order[wanted[order]]
         return [
-            Contrast(
-                self.classes[tag],
-                None,
-                np.arange(self.n_outputs) == tag,
-                f"The tag {self.classes[tag]} needs probability {self.thresholds[tag]:.2f}.",
-            )
-            for tag in (given if len(given) else order[:1])
+            Contrast(self.classes[tag], None, np.arange(self.n_outputs) == tag, remark(tag))
+            for tag in (shown if len(shown) else order[:1])
         ]
 
     def calibrate(self, raw: Floats, values: Flags, weights: Floats) -> Calibration:

@@ -134,8 +134,13 @@ class Task(ABC):
         return [Side(name, output, 1) for output, name in enumerate(self.classes)]
 
     @abstractmethod
-    def contrasts(self, decisions: Floats) -> list[Contrast]:
-        """What an explanation of one row's decisions is about: one thing or more."""
+    def contrasts(self, decisions: Floats, truth: Any = None) -> list[Contrast]:
+        """What an explanation of one row's decisions is about. `truth` is its label, if known."""
+
+    @property
+    def scale(self) -> tuple[float, float] | None:
+        """The lowest and the highest answer, if answers are numbers."""
+        return None
 
     @property
     def rare_share(self) -> float:

@@ -10,7 +10,7 @@ AnalyzerName = Literal["whitespace", "lookup", "stanza", "stanza-context"]
 
 #: Recorded with each index and model. Raise it when the same text would give other tokens, and
 #: keep the earlier rules for what was made with them.
-RULES_VERSION = 2
+RULES_VERSION = 3
 
 
 class AnalysisSettings(Section):
@@ -36,8 +36,3 @@ class AnalysisSettings(Section):
     def lemmatizer(self) -> str | None:
         """The one that stored work was made with."""
         return (self._recorded or {}).get("lemmatizer")
-
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        # Estimators that were pickled under the first rules do not name them.
-        private = state.get("__pydantic_private__") or {"_recorded": {"rules": 1}}
-        super().__setstate__(state | {"__pydantic_private__": private})

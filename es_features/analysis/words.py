@@ -41,6 +41,15 @@ _PLAIN_MARKS = {
 }
 #: Matches most chunks that are one word, and that cleaning would not change.
 is_plain = re.compile("[0-9A-Za-zÀ-ÖØ-öø-ıĴ-ľŁ-ňŊ-žΆΈ-ΊΎ-ΡΣ-ώЀ-ҁ가-힣]+").fullmatch
+# Marks that a writer may add or leave out without changing the word.
+_OPTIONAL_MARKS = re.compile(
+    r"[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7"  # Hebrew points and cantillation
+    r"\u064b-\u0652\u0656-\u0658\u0670"  # Arabic vowels
+    r"\u0610-\u061a\u06d6-\u06dc\u06df-\u06e8\u06ea-\u06ed"  # signs for reciting Arabic
+    r"\u0640"  # the tatweel, which only stretches an Arabic word
+    r"\u0730-\u074a"  # Syriac vowels
+    r"\u0301](?<![^\u0400-\u04ff]\u0301)"  # the stress accent, on Cyrillic letters only
+)
 _LONG_ENTITY = re.compile(r"&(?=#\d{10})")  # Python refuses to read very long numbers
 _MANY_MARKS = regex.compile(r"[\p{M}\uff9e\uff9f]{64}")
 
@@ -70,12 +79,16 @@ class Rules:
             return _BLANK.sub(" ", text).split(END) if pieces else []
         for mark, plain in _PLAIN_MARKS.items():
             text = text.replace(mark, plain)
-        text = _BLANK.sub(" ", _INVISIBLE[self.version].sub("", text))
-        return list(map(_nfkc, text.split(END)))
+        text = _BLANK.sub(" ", _INVISIBLE[min(self.version, 2)].sub("", text))
+        # NFKC comes first, since it joins some marks to their letter, such as the Arabic hamza.
+        return self._unmarked(END.join(map(_nfkc, text.split(END)))).split(END)
+
+    def _unmarked(self, text: str) -> str:
+        return _OPTIONAL_MARKS.sub("", text) if self.version > 2 else text
 
     def words(self, pieces: list[str]) -> list[str]:
         """The words of all the chunks, with `END` after each chunk. Contractions are whole."""
-        return self.cased(_TOKEN[self.version].findall(END.join([*self.clean(pieces), ""])))
+        return self.cased(_TOKEN[min(self.version, 2)].findall(END.join([*self.clean(pieces), ""])))
 
     def cased(self, words: list[str]) -> list[str]:
         """The words as the lemmatizer sees them."""
@@ -105,7 +118,7 @@ class Rules:
         """The words of a chunk, in lower case, and where each lies in it."""
         [cleaned] = self.clean([chunk.replace(END, " ")])
         spans = []
-        for match in _TOKEN[self.version].finditer(cleaned):
+        for match in _TOKEN[min(self.version, 2)].finditer(cleaned):
             word, (start, end) = self.lower(match[0]), match.span()
             parts = english.split(word, self.version) if self.language == "en" else [(word, 0)]
             for part, after in parts:
@@ -129,7 +142,7 @@ class Rules:
 
     def tidy(self, lemma: str | None) -> str:
         """A lemmatizer's answer as one lower-case token."""
-        return "_".join(self.lower(lemma or "").split())
+        return "_".join(self.lower(self._unmarked(lemma or "")).split())
 
 
 def _unescape(text: str) -> str:

@@ -4,7 +4,7 @@ import pytest
 
 from es_features.analysis import dictionary
 from es_features.analysis.analyzer import Analyzer
-from es_features.analysis.settings import AnalysisSettings
+from es_features.analysis.settings import RULES_VERSION, AnalysisSettings
 from es_features.analysis.words import Rules, is_plain
 from es_features.errors import UserError
 
@@ -110,16 +110,36 @@ def test_the_first_rules_stay_as_they_were():
         assert subject.identity() == FIRST
 
 
-def test_settings_pickled_before_rules_were_named_mean_the_first():
-    settings = AnalysisSettings.__new__(AnalysisSettings)
-    settings.__setstate__(AnalysisSettings().__getstate__() | {"__pydantic_private__": None})
-    assert Analyzer(settings).identity() == FIRST
+@pytest.mark.parametrize(
+    ("language", "marked", "bare"),
+    [
+        ("ar", "الْخِدْمَةُ جمـــيلة جِدًّا", "الخدمة جميلة جدا"),
+        ("he", "הַשֵּׁרוּת מְצֻיָּן", "השרות מצין"),
+        ("ru", "хоро́шие кни́ги", "хорошие книги"),
+        ("none", "\ufb2aלום أَنَا", "שלום أنا"),
+    ],
+)
+def test_optional_marks_make_no_other_word(language, marked, bare):
+    analyzer = Analyzer(AnalysisSettings(language=language))
+    tokens = analyzer.analyze([marked, bare])
+    assert tokens.document(0) == tokens.document(1)
+    spans = analyzer.spans(marked)
+    assert [marked[start:end] for _, start, end in spans] == marked.split()
+    assert [lemma for lemma, _, _ in spans] == tokens.document(0)
+    earlier = Analyzer.recorded(analyzer.identity() | {"rules": 2}).analyze([marked, bare])
+    assert earlier.document(0) != earlier.document(1)
+
+
+def test_marks_that_spell_a_word_stay():
+    words = ["किताब", "أن", "آن", "й", "ѓ", "é", "\u1eb9\u0301"]
+    analyzer = Analyzer(AnalysisSettings(language="none"))
+    assert analyzer.analyze([" ".join(words)]).document(0) == words
 
 
 def test_other_rules_or_lemmas_are_refused(monkeypatch):
     now = Analyzer(AnalysisSettings()).identity()
     with pytest.raises(UserError, match="Upgrade es-features"):
-        Analyzer.recorded(now | {"rules": 3})
+        Analyzer.recorded(now | {"rules": RULES_VERSION + 1})
     monkeypatch.setattr("importlib.metadata.version", lambda _: "2.0.1")
     assert [Analyzer.recorded(made).identity() for made in (FIRST, now)] == [FIRST, now]
     monkeypatch.setattr(dictionary, "_digest", lambda *_: "another")

@@ -7,12 +7,9 @@ keep coming, and a rare word may get a suffix from a heavy-tailed distribution, 
 do too. Lengths are drawn from the real ones.
 """
 
-from itertools import chain
-
 import numba
 import numpy as np
 import polars as pl
-import pyarrow.parquet as pq
 
 #: The real texts behind each kind, and by how much their lengths are divided.
 KINDS = {
@@ -86,10 +83,8 @@ def write(data, path, count, kind="long", most_classes=None):
             return rows.select(pl.col("text") + ". " + more["text"], tags)
         return rows.cast({"label": pl.Float64}) if kind == "stars" else rows
 
-    tables = (labeled(start).to_arrow() for start in range(0, count, _BATCH))
-    with pq.ParquetWriter(path, (first := next(tables)).schema) as writer:
-        for table in chain([first], tables):
-            writer.write_table(table)
+    rows = pl.concat(labeled(start) for start in range(0, count, _BATCH))
+    rows.write_parquet(path, compression="snappy", row_group_size=_BATCH)
     return path
 
 

@@ -26,6 +26,7 @@ _TEXT_KEYS = {
     "text",
     "keywords",
     "label",
+    "labels",
     "rating",
     "id",
     "group",
@@ -47,6 +48,12 @@ class Job(Section):
     features: FeatureSettings = Field(default_factory=FeatureSettings)
     model: ModelSettings = Field(default_factory=ModelSettings)
     study: StudySettings = Field(default_factory=StudySettings)
+    _file: str | None = None
+
+    @property
+    def file(self) -> str | None:
+        """The TOML file that the job was read from."""
+        return self._file
 
     @property
     def publishes(self) -> bool:
@@ -85,6 +92,13 @@ def load_job(file: str | None, flags: dict[str, str | None], assignments: list[s
             raise UserError(f"{section} is not a section, so it has no setting {name}.")
         if value is not None:
             table[name] = value
+    job = _with_address(values, overrides)
+    job._file = file
+    return job
+
+
+def _with_address(values: dict[str, Any], overrides: dict[str, Any]) -> Job:
+    """The job, with the address in ES_URL if it uses a cluster."""
     job, url = Job.checked(**values), os.environ.get("ES_URL")
     if not url or overrides.get("cluster.url") is not None:
         return job

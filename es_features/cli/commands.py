@@ -22,7 +22,7 @@ from es_features.cli.options import (
 from es_features.cluster.settings import ClusterSettings, SourceSettings
 from es_features.errors import UserError, printable
 from es_features.job import Job
-from es_features.pipeline import freshness, report_state
+from es_features.pipeline import freshness, inputs, report_state
 from es_features.reports import summary
 from es_features.store import folder, modes
 
@@ -30,8 +30,10 @@ from es_features.store import folder, modes
 @contextmanager
 def _writing(job: Job, *stages: str) -> Iterator[None]:
     """Write to the job's folder alone, and as privately as its documents and `stages` are kept."""
-    inputs = [*freshness.data_paths(job), *(job.out / stage for stage in stages)]
-    with modes.as_private_as(inputs, job.out), folder.locked(job.out):
+    read = [*freshness.data_paths(job), *(job.out / stage for stage in stages)]
+    read += [Path(job.data.labels).expanduser()] if job.data.labels else []
+    with modes.as_private_as(read, job.out), folder.locked(job.out):
+        inputs.remember(job)
         yield
 
 

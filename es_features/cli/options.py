@@ -3,11 +3,12 @@
 import logging
 import re
 from argparse import Namespace
+from pathlib import Path
 
 from es_features.cluster.settings import Part
 from es_features.errors import UserError, printable
 from es_features.job import Job, load_job
-from es_features.pipeline import freshness
+from es_features.pipeline import freshness, inputs
 from es_features.store import folder
 
 _FLAGS = {"out": "out", "train": "data.train", "test": "data.test"}
@@ -53,7 +54,17 @@ def job_of(options: Namespace) -> Job:
     reads = "file" in options or options.command in ("run", "index", "study", "label")
     if not (job.data.train or reads or (job.source.index and options.command in _STAGES)):
         refuse_unused(options, [key for key in used if key != "data"], " without --train")
+    _check_output(options, job)
     return job
+
+
+def _check_output(options: Namespace, job: Job) -> None:
+    """Refuse, before any work, an output that would replace one of the command's inputs."""
+    file, saved = vars(options).get("file"), Path(vars(options).get("directory") or job.out)
+    if output := vars(options).get("output"):
+        inputs.check_output("--output", output, job, file, saved)
+    elif options.command == "transform":
+        inputs.check_output("--out", job.out, job, file, saved)
 
 
 def part_of(options: Namespace, job: Job) -> Part | None:

@@ -86,11 +86,10 @@ def _strings(name: str, values: Any, glue: str) -> pl.Series:
     """The items of a list are joined by `glue`."""
     lead = LIST if glue == LIST else ""
     try:
-        if isinstance(values, pl.Series) or hasattr(values, "__arrow_c_array__"):
-            series = pl.Series(values)
-            if series.dtype.is_nested():
-                return lead + series.cast(pl.List(pl.String)).list.join(glue)
-            return (series.fill_nan(None) if series.dtype.is_float() else series).cast(pl.String)
+        if isinstance(values, pl.Series):
+            if values.dtype.is_nested():
+                return lead + values.cast(pl.List(pl.String)).list.join(glue)
+            return (values.fill_nan(None) if values.dtype.is_float() else values).cast(pl.String)
         cells: Sequence[Any] = list(values)
         try:
             if (series := pl.Series(cells, dtype=pl.String)).dtype == pl.String:

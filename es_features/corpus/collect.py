@@ -14,7 +14,7 @@ import xxhash
 
 from es_features.corpus.columns import Columns
 from es_features.corpus.documents import Reader
-from es_features.corpus.export import parquet_writer
+from es_features.corpus.export import write_parquet
 from es_features.corpus.holdout import held_out
 from es_features.corpus.labeled import no_labels
 from es_features.corpus.labels import label_rows, members
@@ -157,10 +157,8 @@ class Corpus:
     def write(self, path: Path) -> None:
         """Write the documents by split, and then in input order."""
         columns = [*COLUMNS, *(n for n in ("weight", "keywords") if getattr(self._settings, n))]
-        with parquet_writer(path, columns) as write:
-            for split in SPLITS:
-                for frame in self._with_texts(self.rows.filter(split=split)):
-                    write(frame.select(columns))
+        frames = (f for split in SPLITS for f in self._with_texts(self.rows.filter(split=split)))
+        write_parquet((frame.select(columns).cast(pl.String) for frame in frames), path)
 
     def meta(self) -> dict[str, Any]:
         """What later stages, and readers of like files, need to know."""

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from es_features.corpus.cells import to_frame
-from es_features.corpus.columns import Columns, choose
+from es_features.corpus.columns import Columns, choose, listed
 from es_features.corpus.formats.batches import BARE_TEXT, Batch, batched
 from es_features.corpus.formats.decoding import decoded
 from es_features.corpus.formats.files import read_file
@@ -75,7 +75,7 @@ class Reader:
         """Batches of `text, id, label, rating, group, weight` and any `keywords`, all strings."""
         notes = [] if notes is None else notes
         if source.ignored:
-            notes.append(f"{source.ignored:,} other files ignored")
+            notes.append(f"{len(source.ignored):,} other files ignored ({listed(source.ignored)})")
         with naming(source.name):
             if source.whole:
                 yield from self._frames(

@@ -1,9 +1,8 @@
 """Tables written a batch at a time. No format lets a spreadsheet run a cell as a formula."""
 
 import logging
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
@@ -23,34 +22,29 @@ log = logging.getLogger(__name__)
 TableWriter = Callable[[Iterable[pl.DataFrame], IO[bytes]], None]
 
 
-@contextmanager
-def parquet_writer(path: Path, columns: Sequence[str]) -> Iterator[Callable[[pl.DataFrame], None]]:
-    """A function that appends rows of strings. How they are batched does not show in the file."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    schema = pa.schema(dict.fromkeys(columns, pa.large_string()))
-    waiting = pa.Table.from_batches([], schema)  # `empty_table` would import pandas
-    small = ["split", "label", "group"]
-
-    def write(frame: pl.DataFrame) -> None:
-        nonlocal waiting
-        table = frame.cast(pl.String).to_arrow(compat_level=pl.CompatLevel.oldest())
-        waiting = pa.concat_tables([waiting, table])
-        while len(waiting) >= BATCH_ROWS:
-            writer.write_table(waiting[:BATCH_ROWS])
-            waiting = waiting[BATCH_ROWS:]
-
-    with pq.ParquetWriter(
-        path, schema, compression="snappy", use_dictionary=small, write_statistics=small
-    ) as writer:
-        yield write
-        if len(waiting):
-            writer.write_table(waiting)
+def write_parquet(frames: Iterable[pl.DataFrame], file: Path | IO[bytes]) -> None:
+    """Write at least one batch of rows. They wait on disk, so memory does not grow with them."""
+    with TemporaryDirectory(dir=file.parent if isinstance(file, Path) else None) as scratch:
+        parts: list[Path] = []
+        for frame in frames:
+            parts.append(Path(scratch, str(len(parts))))
+            frame.write_ipc(parts[-1], compression="lz4")
+        table, whole = pl.scan_ipc(parts, glob=False), Path(scratch, "whole")
+        table.sink_parquet(whole, compression="snappy", row_group_size=BATCH_ROWS)
+        if isinstance(file, Path):
+            whole.replace(file)
+        else:
+            with whole.open("rb") as written:
+                shutil.copyfileobj(written, file)
 
 
 def table_writer(suffix: str) -> TableWriter:
-    writers = {".csv": _csv, ".jsonl": _jsonl, ".parquet": _parquet, ".xlsx": _xlsx}
+    writers: dict[str, TableWriter] = {
+        ".csv": _csv,
+        ".jsonl": _jsonl,
+        ".parquet": write_parquet,
+        ".xlsx": _xlsx,
+    }
     if suffix.lower() not in writers:
         raise UserError(f"The name of --output must end in one of: {' '.join(writers)}.")
     return writers[suffix.lower()]
@@ -100,15 +94,6 @@ def _csv(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
 
 def _jsonl(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
     file.writelines(frame.write_ndjson().encode() for frame in frames)
-
-
-def _parquet(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
-    import pyarrow.parquet as pq
-
-    tables = (frame.to_arrow() for frame in frames)
-    with pq.ParquetWriter(file, (first := next(tables)).schema) as writer:
-        for table in chain([first], tables):
-            writer.write_table(table)
 
 
 def _xlsx(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:

@@ -1,11 +1,11 @@
 """A hash of a job's input, to tell whether what was built from it is still fresh."""
 
 import os
-from importlib.resources.abc import Traversable
 
 import xxhash
 
 from es_features.corpus import public
+from es_features.corpus.archives import Entry
 from es_features.corpus.settings import DataSettings
 from es_features.corpus.sources import given_paths, naming, sources_of
 
@@ -26,7 +26,7 @@ def fingerprint(settings: DataSettings) -> str:
     return digest.hexdigest()
 
 
-def _content_hash(path: Traversable) -> bytes:
+def _content_hash(path: Entry) -> bytes:
     digest = xxhash.xxh3_128()
     with path.open("rb") as file:
         while chunk := file.read(1 << 16):

@@ -18,6 +18,7 @@ class DataSettings(Section):
     train: str | None = None
     test: str | None = None
     unlabeled: str | None = None
+    labels: str | None = None
     format: Format = "auto"
     separator: str | None = None
     columns: list[str] | None = Field(default=None, min_length=1)

@@ -4,13 +4,13 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import NamedTuple
 
 from es_features.corpus import public
+from es_features.corpus.archives import Entry, unpacked
 from es_features.corpus.columns import listed
 from es_features.corpus.settings import DataSettings, Format
 from es_features.errors import UserError
@@ -23,14 +23,19 @@ _SPLIT_NAMES = {
     **dict.fromkeys(["unsup", "unlabeled", "unlabelled"], "unlabeled"),
 }
 _LITTER = re.compile(r"\.|~\$|(thumbs\.db|desktop\.ini|__macosx)$", re.I)
-_NOTES = re.compile(r"_|readme|licen[cs]e|dataset_info", re.I)
+# Files that describe a data set, or that Spark leaves beside one. No table has such a name.
+_NOTES = re.compile(
+    r"(readme|licen[cs]e)(\.txt)?|(readme|licen[cs]e).*\.(md|rst|html|pdf)|dataset_infos?\.json"
+    r"|_(success|(common_)?metadata|(started|committed)_\w+)",
+    re.I,
+)
 _DATA = re.compile(r"\.(csv|tsv|jsonl?|ndjson|parquet|xlsx?|ods)(\.(gz|bz2|xz|zip))?$", re.I)
 
 
 class File(NamedTuple):
     """A file in a folder is known by its path there, and has the label of its subfolder."""
 
-    path: Traversable
+    path: Entry
     name: str = ""
     label: str | None = None
 
@@ -42,7 +47,7 @@ class Source(NamedTuple):
     split: str
     files: list[File]
     whole: bool = False
-    ignored: int = 0
+    ignored: Sequence[str] = ()
 
 
 def given_paths(settings: DataSettings) -> dict[str, str]:
@@ -89,18 +94,19 @@ def sources_in(path: Path, name: str, split: str, format: Format) -> list[Source
             sources += _folder(inside, shown, f"{entry.name}/", part, format)
         else:
             sources.append(Source(shown, part, [File(inside, entry.name)]))
-    ignored = sources[0].ignored + len(entries) - len(parts)
+    used = {entry.name for entry, _ in parts}
+    ignored = [*(entry.name for entry in entries if entry.name not in used), *sources[0].ignored]
     return [sources[0]._replace(ignored=ignored), *sources[1:]]
 
 
-def _split_entries(entries: list[Traversable], format: Format) -> list[tuple[Traversable, str]]:
+def _split_entries(entries: list[Entry], format: Format) -> list[tuple[Entry, str]]:
     """The folders or files named after splits. We validate by ourselves, so `dev` trains too."""
     names = [entry for entry in entries if _split_of(entry)]
     found = set(map(_split_of, names))
     if "train" not in found:
         return []
     kinds = set(map(_kind, names))
-    rivals = [e for e in entries if not _split_of(e) and not _NOTES.match(e.name)]
+    rivals = [e for e in entries if not _split_of(e) and not _is_note(e)]
     if rivals := [entry for entry in rivals if _kind(entry) in kinds]:
         if len(found) == 1 or format == "files":
             return []  # `training` is one class or document among others
@@ -113,7 +119,7 @@ def _split_entries(entries: list[Traversable], format: Format) -> list[tuple[Tra
     return [(entry, _split_of(entry).replace("validation", validation)) for entry in names]
 
 
-def _split_of(entry: Traversable) -> str:
+def _split_of(entry: Entry) -> str:
     """As in `train`, `news-train`, `train_set` and `train-00000-of-00001.parquet`."""
     words = [w for w in re.findall("[a-z]+", entry.name.lower()) if w not in ("set", "data")]
     if not _DATA.search(entry.name):
@@ -122,17 +128,18 @@ def _split_of(entry: Traversable) -> str:
     return found.pop() if len(found) == 1 else ""
 
 
-def _kind(entry: Traversable) -> str:
+def _kind(entry: Entry) -> str:
     return "data" if _DATA.search(entry.name) else "folder" if entry.is_dir() else "text"
 
 
-def _folder(root: Traversable, name: str, at: str, split: str, format: Format) -> Iterator[Source]:
+def _folder(root: Entry, name: str, at: str, split: str, format: Format) -> Iterator[Source]:
     found = list(_files_under(root, at, None))
     # Files beside class folders, such as aclImdb's word lists, are not documents.
     files = [file for file in found if file.label] or found
-    whole = format == "files" or (format == "auto" and not any(_DATA.search(f.name) for f in files))
+    tables = [f for f in files if _DATA.search(f.name) and not _is_note(f.path)]
+    whole = format == "files" or (format == "auto" and not tables)
     if not whole:
-        files = [file for file in found if not _NOTES.match(file.path.name)]
+        files = [file for file in found if not _is_note(file.path)]
         if format == "auto" and (texts := [f.name for f in files if not _DATA.search(f.name)]):
             raise UserError(
                 f"it holds data files, and also {texts[0]!r}; move one kind away, "
@@ -140,12 +147,13 @@ def _folder(root: Traversable, name: str, at: str, split: str, format: Format) -
             )
     extra = [file for file in files if _SPLIT_NAMES.get(file.label or "") == "unlabeled"]
     own = [file for file in files if _SPLIT_NAMES.get(file.label or "") != "unlabeled"]
-    yield Source(name, split, own, whole, len(found) - len(files))
+    used = {file.name for file in files}
+    yield Source(name, split, own, whole, [file.name for file in found if file.name not in used])
     if extra:
         yield Source(f"{name}/{extra[0].label}", "unlabeled", extra, whole)
 
 
-def _files_under(folder: Traversable, at: str, label: str | None) -> Iterator[File]:
+def _files_under(folder: Entry, at: str, label: str | None) -> Iterator[File]:
     for entry in _entries(folder):
         inside = _unzipped(entry) if entry.name.lower().endswith(".zip") else entry
         if inside.is_dir():  # Partitioned Parquet names its folders `label=good`.
@@ -155,21 +163,19 @@ def _files_under(folder: Traversable, at: str, label: str | None) -> Iterator[Fi
             yield File(inside, at + entry.name, label)
 
 
-def _entries(folder: Traversable) -> list[Traversable]:
+def _entries(folder: Entry) -> list[Entry]:
     return sorted((e for e in folder.iterdir() if not _LITTER.match(e.name)), key=lambda e: e.name)
 
 
-def _unzipped(path: Traversable) -> Traversable:
+def _is_note(entry: Entry) -> bool:
+    return bool(_NOTES.fullmatch(entry.name)) and not entry.is_dir()
+
+
+def _unzipped(path: Entry) -> Entry:
     """The one file or folder in a zip archive, or else its root. Any other path is itself."""
-    if path.is_dir():
+    if path.is_dir() or not (root := unpacked(path)):
         return path
-    with path.open("rb") as file:
-        if file.read(4) != b"PK\3\4":
-            return path
-    root = zipfile.Path(path if isinstance(path, Path) else path.open("rb"))
-    if (root / "[Content_Types].xml").exists() or (root / "mimetype").exists():
-        return path  # a workbook
-    entries = [entry for entry in _entries(root) if not _NOTES.match(entry.name)]
+    entries = [entry for entry in _entries(root) if not _is_note(entry)]
     return entries[0] if len(entries) == 1 else root
 
 

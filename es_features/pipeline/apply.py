@@ -1,11 +1,10 @@
 """Apply a saved model or vocabulary to new documents: a file, a source or our own index."""
 
 import logging
-import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +15,7 @@ from es_features.analysis.analyzer import Analyzer
 from es_features.cluster.settings import Part
 from es_features.corpus.columns import Columns, NoTextColumn
 from es_features.corpus.documents import read_documents
-from es_features.corpus.export import parquet_writer, table_writer
+from es_features.corpus.export import table_writer
 from es_features.corpus.settings import as_list
 from es_features.errors import UserError, printable
 from es_features.job import Job
@@ -70,7 +69,8 @@ def write_table(frames: Iterator[pl.DataFrame], output: Path | None, source: str
         table_writer(".csv")(frames, sys.stdout.buffer)
         return
     output, write = output.expanduser(), table_writer(output.suffix)
-    _check_output(output, source)
+    if output.is_dir() or not output.parent.is_dir():
+        raise UserError(f"--output {output} must name a file in a folder that exists.")
     with modes.as_private_as(_paths(source), output), folder.writing_file(output) as file:
         write(frames, file)
     log.info("Wrote %s", printable(str(output)))
@@ -78,19 +78,6 @@ def write_table(frames: Iterator[pl.DataFrame], output: Path | None, source: str
 
 def _paths(file: str | None) -> list[Path]:
     return [Path(file).expanduser()] if file and file != "-" else []
-
-
-def _check_output(output: Path, source: str | None) -> None:
-    if output.is_dir() or not output.parent.is_dir():
-        raise UserError(f"--output {output} must name a file in a folder that exists.")
-    is_input = any(output.resolve().is_relative_to(path.resolve()) for path in _paths(source))
-    with suppress(OSError):  # either may be no file
-        read = os.fstat(0) if source == "-" else Path(source or "").expanduser().stat()
-        is_input |= os.path.samestat(read, output.stat())
-    if is_input:
-        raise UserError(f"--output {output} is the input, or part of it. Choose another.")
-    if folder.exists(output.parent) and output.name in folder.Folder(output.parent).files:
-        raise UserError(f"--output {output} is part of stored work. Choose another.")
 
 
 def _decisions(
@@ -135,10 +122,12 @@ def transform(job: Job, directory: Path, file: str | None, part: Part | None = N
 
     private = modes.as_private_as(_paths(file), job.out)
     with private, folder.locked(job.out), folder.writing(job.out, "matrix", key="") as draft:
-        with parquet_writer(draft.path / ROWS, ["id"]) as write:
-            raw = blocks(lambda ids: write(ids.to_frame("id")))
-            weighted = (vocabulary.weigh(block, saved.meta["weighting"]) for block in raw)
-            write_matrix(draft, "matrix", weighted, None)
+        ids = [pl.Series("id", dtype=pl.String)]
+        weighted = (
+            vocabulary.weigh(block, saved.meta["weighting"]) for block in blocks(ids.append)
+        )
+        write_matrix(draft, "matrix", weighted, None)
+        pl.concat(ids).to_frame().write_parquet(draft.path / ROWS)
         draft.meta["columns"] = len(vocabulary)
         if export.fits(draft.meta["values"]["matrix"]):  # or else the three arrays stay
             arrays = list(draft.path.glob("matrix.*"))

@@ -23,7 +23,7 @@ _READING = {
     "test_share",
     "seed",
 }
-NOT_READING = {"train", "test", "unlabeled", "max_document_chars"}
+NOT_READING = {"train", "test", "unlabeled", "labels", "max_document_chars"}
 MINING = {"max_n", "max_slop", "min_df", "drop_redundant", "max_features"}
 
 

@@ -28,7 +28,7 @@ def predictions(
 
 def label_column(task: Task, labels: list[Any]) -> pl.Series:
     if isinstance(task, Numbers):
-        return pl.Series("label", labels, pl.Float64).round_sig_figs(7)
+        return pl.Series("label", labels, pl.Float64)
     if isinstance(task, Tags):
         return pl.Series("label", [list(map(str, tags)) for tags in labels], pl.List(pl.String))
     return pl.Series("label", [None if name is None else str(name) for name in labels], pl.String)

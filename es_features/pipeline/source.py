@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -139,16 +138,8 @@ def _copy(job: Job, columns: Columns, queries: dict[str, Any], folder: Path) -> 
 
 def _write_parquet(pages: list[Path], file: str, single: list[str]) -> None:
     """Move spooled pages into one file, where the `single` columns are no longer lists."""
-    import pyarrow.parquet as pq
-
-    with ExitStack() as stack:
-        writer = None
-        for path in pages:
-            page = pl.read_ipc(path.read_bytes())
-            table = page.with_columns(page[name].list.first() for name in single).to_arrow()
-            writer = writer or stack.enter_context(pq.ParquetWriter(file, table.schema))
-            writer.write_table(table)
-            path.unlink()
+    firsts = [pl.col(name).list.first() for name in single]
+    pl.scan_ipc(pages, glob=False).with_columns(firsts).sink_parquet(file, row_group_size=10_000)
 
 
 def _check(keys: dict[str, pl.DataFrame]) -> None:

@@ -2,9 +2,9 @@
 
 import random
 import shutil
+import zipfile
 
 import polars as pl
-import pyarrow.parquet as pq
 import pytest
 from corpus_files import indexed, save, texts
 
@@ -47,7 +47,6 @@ def test_the_split_is_stratified_ordered_and_repeatable(run, tmp_path):
     assert dict(frame[21_000:]["label"].value_counts().rows()) == {"a": 3000, "b": 1000}
     assert all(part["id"].cast(int).is_sorted() for part in frame.partition_by("split"))
     assert (frame["text"] == "review " + frame["id"]).all()
-    assert pq.read_metadata(target).num_row_groups == 3
     shutil.rmtree(target.parent)
     run(train=train)
     assert target.read_bytes() == first
@@ -276,3 +275,33 @@ def test_unclear_folders_are_refused(run, tmp_path, files):
     with pytest.raises(UserError, match=r"data\.format"):
         run(train=str(tmp_path / "set"))
     assert run(train=str(tmp_path / "set"), format="files")[0].height == len(files.split())
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+@pytest.mark.parametrize(
+    "name", ["license_requests.csv", "readme_first.csv", "_2024.csv", "licenses/a.csv", "b.csv"]
+)
+def test_an_archive_loses_no_table(run, tmp_path, name):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("LICENSE.txt", "Use it freely.")
+        archive.writestr(name, "text,label\none,a\n")
+        archive.writestr("b.csv", "text,label\ntwo,b\n")
+    frame, summary = run(train=str(tmp_path / "a.zip"))
+    assert sorted(frame["text"]) == ["one", "two"]
+    assert "1 other files ignored ('LICENSE.txt')" in summary
+
+
+def test_a_table_beside_the_splits_is_named(run, tmp_path):
+    for name in ("train", "test", "more"):
+        save(tmp_path, f"set/{name}.csv", f"text,label\n{name},a\n")
+    assert "ignored ('more.csv')" in run(train=str(tmp_path / "set"))[1]
+
+
+def test_an_archive_is_listed_once_however_many_folders_it_has(tmp_path, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for number in range(300):
+            archive.writestr(f"class {number}/0.txt", "text")
+    calls, namelist = [], zipfile.ZipFile.namelist
+    monkeypatch.setattr(zipfile.ZipFile, "namelist", lambda z: calls.append(1) or namelist(z))
+    assert pl.concat(read_documents(str(tmp_path / "a.zip"), DataSettings())).height == 300
+    assert len(calls) == 1

@@ -114,7 +114,7 @@ def test_a_users_files_among_ours_are_kept(cli, out, train_file):
 
 READERS = {
     "model": load_model,
-    "index": lambda path: LocalIndex(path).rows(),
+    "index": lambda path: [LocalIndex(path).rows(), folder.Folder(path).file("hashes.uint64")],
     "scores": lambda path: [
         (scores := Scores(path)).vocabulary,
         scores.mined(),

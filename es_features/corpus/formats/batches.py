@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 BATCH_ROWS = 10_000
 
-# Column name -> values: an iterable, an Arrow array, or `Repeated`. Only chosen ones get converted.
+# The values of each column: an iterable, a Series, or `Repeated`. Only chosen ones get converted.
 Batch = Mapping[str, Any]
 
 # The text column of a format that has no column names of its own.

@@ -1,8 +1,11 @@
 """Parquet and spreadsheets."""
 
+import io
+import shutil
 from collections.abc import Iterator
-from types import SimpleNamespace
-from typing import IO, Any
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
 
 import polars as pl
 
@@ -13,24 +16,19 @@ from es_features.errors import UserError
 
 
 def read_parquet(raw: IO[bytes], notes: list[str]) -> Iterator[Batch]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     notes.append("Parquet")
-    try:
-        # Buffered reads keep memory low even when the whole file is one row group.
-        with pq.ParquetFile(raw, buffer_size=1 << 20, pre_buffer=False) as file:
-            for batch in file.iter_batches(BATCH_ROWS):
-                batch.validate(full=True)
-                columns: dict[str, Any] = {}
-                for name, array in zip(batch.schema.names, batch.columns, strict=True):
-                    # Given a PyArrow array as such, Polars first imports its slow `compute`.
-                    bare: Any = SimpleNamespace(__arrow_c_array__=array.__arrow_c_array__)
-                    nested = array.type.num_fields
-                    columns |= _fields(name, pl.Series(array)) if nested else {name: bare}
-                yield columns
-    except (pa.ArrowException, OSError, UnicodeError):
-        raise UserError("the Parquet file is damaged or cut short") from None
+    with TemporaryDirectory() as scratch:
+        if isinstance(raw, io.BufferedReader):
+            path = Path(raw.name).absolute()
+        else:  # Polars streams only from a file, so one that is packed gets unpacked.
+            with (path := Path(scratch, "table")).open("wb") as copy:
+                shutil.copyfileobj(raw, copy)
+        try:
+            table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+            for frame in table.collect_batches(chunk_size=BATCH_ROWS):
+                yield {k: v for cells in frame for k, v in _fields(cells.name, cells).items()}
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+            raise UserError("the Parquet file is damaged or cut short") from None
 
 
 def _fields(path: str, series: pl.Series) -> dict[str, pl.Series]:

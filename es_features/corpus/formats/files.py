@@ -6,10 +6,10 @@ import lzma
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from importlib.resources.abc import Traversable
 from pathlib import PurePath
 from typing import Any, TextIO
 
+from es_features.corpus.archives import Entry
 from es_features.corpus.formats import records
 from es_features.corpus.formats.batches import BARE_TEXT, Batch, batched
 from es_features.corpus.formats.binary import read_parquet, read_workbook
@@ -25,7 +25,7 @@ _BINARY = {b"PAR1": "parquet", b"PK\3\4": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx"}
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 
 
-def read_file(path: Traversable, settings: DataSettings, notes: list[str]) -> Iterator[Batch]:
+def read_file(path: Entry, settings: DataSettings, notes: list[str]) -> Iterator[Batch]:
     with ExitStack() as stack:
         raw: Any = stack.enter_context(path.open("rb"))
         for magic, module in _PACKED.items():

@@ -1,0 +1,93 @@
+"""The files that a job reads, which no output may replace."""
+
+import json
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from es_features.errors import UserError
+from es_features.job import Job
+from es_features.pipeline.freshness import data_paths
+from es_features.store import folder
+
+#: Lists what an output folder was made from. It outlasts `clean`, as the model does.
+RECORD = ".es-features-made-from.json"
+
+
+def named_by(job: Job) -> list[Path]:
+    """The job's documents, its labels and its own file, whether they exist or not."""
+    return data_paths(job) + [Path(n).expanduser() for n in (job.data.labels, job.file) if n]
+
+
+def remember(job: Job) -> None:
+    """Record the job's inputs in its output folder, for later commands that do not name them."""
+    paths, known = [path.resolve() for path in named_by(job)], _recorded(job.out)
+    for path in paths:
+        if _is_stored(path) and path.is_relative_to(job.out.resolve()):
+            raise UserError(
+                f"{path} is an input, and this job would replace it. Copy it elsewhere."
+            )
+    # The relative names still hold when the inputs and the output folder are moved together.
+    names = {*map(str, paths), *(os.path.relpath(path, job.out.resolve()) for path in paths)}
+    if not names.issubset(known):
+        with folder.writing_file(job.out / RECORD) as file:
+            file.write(json.dumps(sorted(names.union(known))).encode())
+
+
+def check_output(option: str, output: Path, job: Job, file: str | None, saved: Path) -> None:
+    """Refuse an output that is `file`, an input of the job, or what `saved` was made from."""
+    output, saved = output.expanduser(), saved.expanduser().resolve()
+    inputs = named_by(job) + ([Path(file).expanduser()] if file and file != "-" else [])
+    for out in (saved, saved.parent):  # `saved` may be the model within an output folder
+        inputs += [out / name for name in _recorded(out)]
+    if _is_among(output, inputs, from_stdin=file == "-"):
+        raise UserError(f"{option} {output} is the input, or part of it. Choose another.")
+    if _is_stored(output.resolve()):
+        raise UserError(f"{option} {output} is part of stored work. Choose another.")
+    if output.is_file() and _holds_documents(output, saved):
+        raise UserError(f"{option} {output} holds documents. Choose another, or delete it first.")
+
+
+def _recorded(out: Path) -> list[str]:
+    with suppress(OSError, ValueError):
+        return list(map(str, json.loads((out / RECORD).read_bytes())))
+    return []
+
+
+def _is_among(output: Path, inputs: Iterable[Path], from_stdin: bool) -> bool:
+    """Whether the output is an input under any name, or lies within one, or would replace one."""
+    output = output.resolve()
+    for path in map(Path.resolve, inputs):
+        if output.is_relative_to(path) or (_is_stored(path) and path.parent == output):
+            return True
+        with suppress(OSError):  # either may not exist
+            if output.samefile(path):
+                return True
+    with suppress(OSError):
+        return from_stdin and os.path.samestat(os.fstat(0), output.stat())
+    return False
+
+
+def _is_stored(path: Path) -> bool:
+    with suppress(folder.DamagedError):  # the stage that owns it says so
+        return folder.exists(path.parent) and path.name in folder.Folder(path.parent).files
+    return False
+
+
+def _holds_documents(output: Path, saved: Path) -> bool:
+    """Whether a file has the text column of the stored work, and is not a table that we wrote.
+
+    This guards the inputs that have no record: those of a copied model, or of an earlier release.
+    """
+    from es_features.corpus.documents import Reader
+    from es_features.corpus.settings import DataSettings
+    from es_features.corpus.sources import sources_of
+
+    stages = filter(folder.exists, [saved, saved / "model", saved / "index"])
+    with suppress(UserError):  # it cannot be read as documents
+        text = next((folder.Folder(stage).meta.get("text") for stage in stages), None)
+        reader = Reader(DataSettings(text=text))
+        next(reader.read(sources_of(str(output), "unlabeled", "auto")[0]), None)
+        return bool(reader.names) and "suggested" not in reader.names
+    return False

@@ -19,7 +19,7 @@ def skipgram_lines(model, why):
     """The value of each of the ten strongest skip-grams, and the ranges of its words."""
     spans = model.analyzer.spans(why.text)
     tokens = Tokens.from_lists([[span.lemma for span in spans]])
-    columns = {model.vocabulary.name(c): c for c in model.scanner.rows(tokens).indices}
+    columns = {model.vocabulary.name(c): c for c in model.skipgrams.scanner.rows(tokens).indices}
     for name, value in why.contributions[:10]:
         gram = [name], 0  # a word that counts through its spelling alone
         if name in columns:

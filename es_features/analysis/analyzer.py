@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from es_features.analysis import chunks, dictionary, negation
+from es_features.analysis.inputs import check_collection, not_a_text
 from es_features.analysis.settings import RULES_VERSION, AnalysisSettings
 from es_features.analysis.tokens import Numbering, Span, Tokens
 from es_features.analysis.words import END, MAX_TOKEN_CHARS, Rules, is_plain
@@ -81,16 +82,11 @@ class Analyzer:
 
     def batches(self, texts: Iterable[str]) -> Iterator[Tokens]:
         """The tokens of consecutive runs of texts, each with lemma ids of its own."""
-        if isinstance(texts, str | bytes):
-            raise UserError("Expected a list of texts, and got a single string. Wrap it in [ ].")
-        if getattr(texts, "ndim", 1) != 1 or hasattr(texts, "columns"):
-            raise UserError("Expected a list of texts, and got a table. Pass its text column.")
+        check_collection(texts)
         batch, size = [], 0
         for number, text in enumerate(texts):
             if not isinstance(text, str):
-                raise UserError(
-                    f"Document {number} is {text!r:.40}, not a string. Give a missing text as ''."
-                )
+                raise not_a_text(number, text)
             batch.append(text)
             size += len(text) + 1
             if size > _BATCH_CHARS:

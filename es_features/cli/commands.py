@@ -135,14 +135,14 @@ def evaluate(options: Namespace) -> None:
     job = job_of(options)
     if options.file is not None:
         refuse_unused(options, ["data"], " with FILE")
-        metrics = evaluate(options.directory, [options.file], job.data)
+        metrics = evaluate(options.directory, options.file, job.data, options.against)
     elif job.source.index:
         from es_features.pipeline.source import evaluation_file
         from es_features.store.model import model_folder
 
         with TemporaryDirectory() as scratch:
             data = evaluation_file(job, model_folder(options.directory).meta, Path(scratch))
-            metrics = evaluate(options.directory, [str(data.test)], data)
+            metrics = evaluate(options.directory, str(data.test), data, options.against)
     else:
         raise UserError("Pass a FILE, or set ES_URL and source.index to read from a cluster.")
     _show([json.dumps(metrics, indent=2)] if options.json else summary.evaluation_lines(metrics))
@@ -150,7 +150,7 @@ def evaluate(options: Namespace) -> None:
 
 def audit(options: Namespace) -> None:
     from es_features.pipeline import apply
-    from es_features.pipeline.evaluate import audit
+    from es_features.pipeline.audit import audit
 
     job = scored_job(options)
     with modes.as_private_as([job.out / "index"], options.output or job.out):

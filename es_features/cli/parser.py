@@ -43,7 +43,7 @@ _MIN_PROBABILITY = _argument("--min-probability", "P", "give no label below this
 _PART = _argument("--part", "K/N", "be worker K of N that share source.index")
 _READ = [
     _argument("--train", "FILE", "the documents: a file or a folder of classes"),
-    _argument("--test", "FILE", "documents to test on (default: 20%% of --train)"),
+    _argument("--test", "FILE", "documents to test on (default: folds of --train)"),
     _OUT,
 ]
 _CHECK = [
@@ -106,6 +106,7 @@ COMMANDS = {
         [
             _SAVED,
             _argument("file", "FILE", "- for stdin; none for source.index", nargs="?"),
+            _argument("--against", "OTHER", "compare with the model in this folder", type=Path),
             _argument("--json", None, "print the keys of metrics.json"),
         ],
         "source cluster " + " ".join(f"data.{key}" for key in _LABELED.split()),

@@ -8,14 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 import xxhash
 
 from es_features.corpus.columns import Columns
 from es_features.corpus.documents import Reader
 from es_features.corpus.export import write_parquet
-from es_features.corpus.holdout import held_out
 from es_features.corpus.labeled import no_labels
 from es_features.corpus.labels import label_rows, members
 from es_features.corpus.numbers import read_numbers
@@ -101,20 +99,8 @@ class Corpus:
 
     def split(self, hashes: Ints) -> dict[str, Flags]:
         """Flag the `rows` of each split, given the hash of each one's tokens."""
-        rows, settings = self.rows.with_columns(hash=hashes), self._settings
-        given = (rows["split"] == "test").any()
-        tested = pl.col("split") == "test"
-        unlabeled = pl.col("label").is_null()
-        if not given and settings.test_share and rows["label"].count():
-            train = rows.filter(split="train")  # these come first
-            held = held_out(train, self.task, settings.test_share, settings.seed)
-            rows = rows.with_columns(rows["split"].clone().scatter(np.flatnonzero(held), "test"))
-            together = f" and each '{settings.group}'" if settings.group else ""
-            share = rows.filter(~unlabeled).select(tested.mean()).item()
-            self.notes.append(
-                f"No test file: held out {share:.0%} with seed {settings.seed}, "
-                f"keeping texts with the same tokens{together} on one side"
-            )
+        rows = self.rows.with_columns(hash=hashes)
+        tested, unlabeled = pl.col("split") == "test", pl.col("label").is_null()
 
         def shared_with(others: pl.Expr) -> pl.Expr:
             return (pl.col("hash") != 0) & pl.col("hash").is_in(
@@ -123,8 +109,6 @@ class Corpus:
 
         # Learning from an unlabeled copy of a test text would flatter the test scores.
         leaks = unlabeled & ~tested & shared_with(tested)
-        if not given:
-            leaks |= unlabeled & shared_with(tested & ~unlabeled)
         rows = rows.with_columns(split=pl.when(~leaks).then("split"))
         if left_out := rows["split"].null_count():
             self.notes.append(f"Left out {left_out:,} unlabeled copies of test texts")
@@ -176,6 +160,7 @@ class Corpus:
             "missing": self._settings.missing,
         }
         facts = {"task": self.task, "overlap": self._overlap, "rated": self._scale is not None}
+        facts["holdout"] = self._settings.test_share, self._settings.seed
         return facts | {"id": id_, "text": text, "keywords": keywords, "reading": reading}
 
     def _with_texts(self, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:

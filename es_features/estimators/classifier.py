@@ -1,6 +1,5 @@
 """The default model as a scikit-learn classifier, from text to a class or to tags."""
 
-from collections.abc import Iterable
 from typing import Any, Self
 
 from sklearn.base import ClassifierMixin
@@ -9,6 +8,7 @@ from es_features.errors import UserError
 from es_features.estimators.base import ModelEstimator
 from es_features.kernels.arrays import Floats
 from es_features.models.labels import as_indicator, as_labels
+from es_features.models.model import Input
 from es_features.models.tasks import Classes, Tags, Task
 
 
@@ -17,6 +17,10 @@ class SkipGramClassifier(ClassifierMixin, ModelEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
+    text : str, list of str or None
+        The fields that hold the text. With them, `X` is a DataFrame or a list of dicts.
+    keywords : str, list of str or None
+        Fields that count as whole values, such as a product or a domain.
     max_n : int or None
         The most lemmas in a gram. None means 3, or 5 for a corpus of over 2.5 million tokens.
     max_slop, min_df, analyzer, language
@@ -39,6 +43,8 @@ class SkipGramClassifier(ClassifierMixin, ModelEstimator):  # type: ignore[misc]
     def __init__(
         self,
         *,
+        text: str | list[str] | None = None,
+        keywords: str | list[str] | None = None,
         max_n: int | None = None,
         max_slop: int = 2,
         min_df: float | str = "auto",
@@ -47,6 +53,8 @@ class SkipGramClassifier(ClassifierMixin, ModelEstimator):  # type: ignore[misc]
         max_features: int | None = None,
         class_weight: dict[Any, float] | str | None = None,
     ) -> None:
+        self.text = text
+        self.keywords = keywords
         self.max_n = max_n
         self.max_slop = max_slop
         self.min_df = min_df
@@ -57,11 +65,12 @@ class SkipGramClassifier(ClassifierMixin, ModelEstimator):  # type: ignore[misc]
 
     def fit(
         self,
-        X: Iterable[str],
+        X: Input,
         y: Any,
+        *,
         groups: Any = None,
         sample_weight: Any = None,
-        unlabeled: Iterable[str] | None = None,
+        unlabeled: Input | None = None,
     ) -> Self:
         """`y` holds classes or lists of tags, where None is unlabeled, or is an indicator matrix.
 
@@ -73,16 +82,16 @@ class SkipGramClassifier(ClassifierMixin, ModelEstimator):  # type: ignore[misc]
         self.classes_ = self.model_.classes_
         return self
 
-    def decision_function(self, X: Iterable[str]) -> Floats:
+    def decision_function(self, X: Input) -> Floats:
         return self._fitted().decision_function(X)
 
     def predict(
-        self, X: Iterable[str], *, top: int | None = None, min_probability: float | None = None
+        self, X: Input, *, top: int | None = None, min_probability: float | None = None
     ) -> Any:
         """In the form of the `y` that was fitted. See `SkipGramModel.predict` for the options."""
         return self._fitted().predict(X, top=top, min_probability=min_probability)
 
-    def predict_proba(self, X: Iterable[str]) -> Floats:
+    def predict_proba(self, X: Input) -> Floats:
         return self._fitted().predict_proba(X)
 
     score = ModelEstimator.score
@@ -93,7 +102,7 @@ class SkipGramClassifier(ClassifierMixin, ModelEstimator):  # type: ignore[misc]
         return tags
 
 
-def _task(y: Any, labels: list[Any]) -> Task:
+def _task(y: Any, labels: list[Any]) -> Task | type[Task]:
     if (matrix := as_indicator(y)) is not None:
         return Tags(list(range(matrix.shape[1])), at_least_one=all(labels), indicator=True)
     kinds = {type(label) for label in labels} - {type(None)}
@@ -101,4 +110,4 @@ def _task(y: Any, labels: list[Any]) -> Task:
         raise UserError("y mixes lists of tags with single labels. Give each row a list.")
     if float in kinds and any(isinstance(v, float) and not v.is_integer() for v in labels):
         raise UserError("Unknown label type: y is continuous. Use SkipGramRegressor for numbers.")
-    return (Tags if list in kinds else Classes).found_in(labels)
+    return Tags if list in kinds else Classes

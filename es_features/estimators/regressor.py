@@ -1,6 +1,5 @@
 """The default model as a scikit-learn regressor, from text to a number."""
 
-from collections.abc import Iterable
 from typing import Any, Self
 
 from sklearn.base import RegressorMixin
@@ -8,6 +7,7 @@ from sklearn.base import RegressorMixin
 from es_features.errors import UserError
 from es_features.estimators.base import ModelEstimator
 from es_features.models.labels import as_labels
+from es_features.models.model import Input
 from es_features.models.tasks import Numbers
 
 
@@ -16,7 +16,7 @@ class SkipGramRegressor(RegressorMixin, ModelEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    max_n, max_slop, min_df, analyzer, language, max_features
+    text, keywords, max_n, max_slop, min_df, analyzer, language, max_features
         As for `SkipGramClassifier`.
 
     Attributes
@@ -30,6 +30,8 @@ class SkipGramRegressor(RegressorMixin, ModelEstimator):  # type: ignore[misc]
     def __init__(
         self,
         *,
+        text: str | list[str] | None = None,
+        keywords: str | list[str] | None = None,
         max_n: int | None = None,
         max_slop: int = 2,
         min_df: float | str = "auto",
@@ -37,6 +39,8 @@ class SkipGramRegressor(RegressorMixin, ModelEstimator):  # type: ignore[misc]
         language: str = "en",
         max_features: int | None = None,
     ) -> None:
+        self.text = text
+        self.keywords = keywords
         self.max_n = max_n
         self.max_slop = max_slop
         self.min_df = min_df
@@ -46,21 +50,22 @@ class SkipGramRegressor(RegressorMixin, ModelEstimator):  # type: ignore[misc]
 
     def fit(
         self,
-        X: Iterable[str],
+        X: Input,
         y: Any,
+        *,
         groups: Any = None,
         sample_weight: Any = None,
-        unlabeled: Iterable[str] | None = None,
+        unlabeled: Input | None = None,
     ) -> Self:
         """`y` holds numbers, where None or NaN is unlabeled. The rest is as for the classifier."""
         try:
             labels = [label if label is None else float(label) for label in as_labels(y)]
         except (TypeError, ValueError) as error:
             raise UserError(f"y must hold one number for each text. {error}") from None
-        self._fit(X, Numbers.found_in(labels), labels, groups, sample_weight, unlabeled)
+        self._fit(X, Numbers, labels, groups, sample_weight, unlabeled)
         return self
 
-    def predict(self, X: Iterable[str]) -> Any:
+    def predict(self, X: Input) -> Any:
         return self._fitted().predict(X)
 
     score = ModelEstimator.score

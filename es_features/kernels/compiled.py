@@ -28,15 +28,25 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             return self._load_overload(signature, context)
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, *, counts_references: bool = True) -> F:
     """Compile on first use, keep the result on disk, and run without the GIL."""
     # Reordered sums let loops vectorize. Results still repeat exactly on one machine.
     options = {"fastmath": {"reassoc", "contract", "nsz", "nnan"}, "error_model": "numpy"}
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, _nrt=counts_references, **options)(
+        function
+    )
     if not _CHECKED:  # Numba's cache cannot tell checked code from unchecked
         with suppress(RuntimeError):  # with nowhere to write, each process compiles
             compiled._cache = _open_cache(function)
     return cast(F, compiled)
+
+
+def borrowing_kernel(function: F) -> F:
+    """A kernel that makes no array, and so need not count references to those that it is given.
+
+    Where a loop takes arrays out of a tuple, that counting would cost more than the work.
+    """
+    return kernel(function, counts_references=_CHECKED)
 
 
 def _open_cache(function: Callable[..., Any]) -> _Cache:

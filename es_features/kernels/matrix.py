@@ -72,14 +72,17 @@ class Rows:
 
     def select(self, rows: Flags) -> "Rows":
         """A copy of the flagged rows."""
-        starts, stops = self.indptr[:-1][rows], self.indptr[1:][rows]
-        parts = [slice(0, 0), *map(slice, starts.tolist(), stops.tolist())]
-        data = np.concatenate([self.data[part] for part in parts])
-        indices = np.concatenate([self.indices[part] for part in parts])
-        return Rows(data, indices, np.cumsum(np.append(0, stops - starts)), self.n_columns)
+        sizes = np.diff(self.indptr)
+        values, indptr = np.repeat(rows, sizes), np.append(0, sizes[rows].cumsum())
+        return Rows(self.data[values], self.indices[values], indptr, self.n_columns)
 
     def columns(self, chosen: Ints) -> "Rows":
         """A copy of these columns, which must be in ascending order."""
+        blocks = in_threads(self.narrower(chosen), list(self.blocks()))
+        return stack(blocks, len(self), len(chosen), self.data.dtype)
+
+    def narrower(self, chosen: Ints) -> Callable[["Rows"], "Rows"]:
+        """A function that copies these columns out of any run of this matrix's rows."""
         wanted, number = np.zeros(self.n_columns, bool), np.zeros(self.n_columns, np.int32)
         wanted[chosen], number[chosen] = True, np.arange(len(chosen))
 
@@ -87,8 +90,7 @@ class Rows:
             places, indptr = _keep(*block.arrays()[1:], wanted)
             return Rows(block.data[places], number[block.indices[places]], indptr, len(chosen))
 
-        blocks = in_threads(narrow, list(self.blocks()))
-        return stack(blocks, len(self), len(chosen), self.data.dtype)
+        return narrow
 
     def blocks(self, values: int = 0) -> Iterator["Rows"]:
         """Runs of rows, each small enough to copy."""

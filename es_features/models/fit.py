@@ -1,67 +1,90 @@
-"""The one way from feature blocks and targets to a model."""
+"""The one way from training documents and their targets to a model."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from es_features.errors import UserError
-from es_features.kernels.arrays import Ints
-from es_features.models.default.search import fit_default
-from es_features.models.default.trainer import Linear
-from es_features.models.features.subwords import Subwords
-from es_features.models.features.training import FeatureBlocks
-from es_features.models.model import SkipGramModel, SubwordWeights
+from es_features.kernels.arrays import Floats, Ints
+from es_features.kernels.view import View
+from es_features.models.default.search import Found, fit_default
+from es_features.models.default.validation import HeldOut
+from es_features.models.model import SkipGramModel, TextModel
 from es_features.models.settings import ModelSettings
-from es_features.models.targets import Targets
-from es_features.models.tasks import Classes, Task
+from es_features.models.targets import Holdout, Targets
+from es_features.models.tasks import Classes
+from es_features.models.training import TrainingSet
 from es_features.models.weights import Weights
 from es_features.skipgrams.settings import Weighting
 
 
 class Fitted(NamedTuple):
-    model: SkipGramModel
-    columns: Ints  # of the training matrix: those that the model keeps
-    validation: dict[str, Any]  # what was chosen, and its score on held-out training rows
+    """A model of all labeled rows, and how the same training did on rows that it had not seen."""
+
+    model: TextModel
+    rows: Ints  # held out, and not picked
+    decisions: Floats  # on those rows
+    validation: dict[str, Any]  # what was chosen, and its score on those rows
+
+    @classmethod
+    def of(cls, model: TextModel, held_out: HeldOut, decisions: Floats, chosen: Any) -> Self:
+        fair = ~held_out.targets.picked[held_out.rows]
+        return cls(model, held_out.rows[fair], decisions[fair], chosen)
 
 
 def fit_model(
-    features: FeatureBlocks,
+    training: TrainingSet,
     targets: Targets,
     settings: ModelSettings,
-    analysis: dict[str, Any],
     weighting: Weighting = "score",
+    holdout: Holdout | None = None,
 ) -> Fitted:
-    """`analysis` is the identity of the analyzer behind the features, for the model to keep.
+    """The default model always validates. The linear one does so only if given a `holdout`.
 
     `weighting` is for the linear kind: the default model weighs raw scores itself.
     """
     targets = targets.with_class_weight(settings.class_weight)
-    validation: dict[str, Any] = {}
     if settings.kind == "linear":
-        linear, task = _fit_linear(features, targets, settings, weighting)
+        held_out = HeldOut.enough(targets, holdout) if holdout else HeldOut(targets, [])
+        found = _fit_linear(training, held_out, settings, weighting)
     else:
-        linear, task, validation = fit_default(features, targets, settings.max_features)
-    subwords, columns = None, linear.skipgrams.used()
-    if linear.subwords is not None:
-        codes = features.subwords.subwords.codes[linear.subwords.used()]
-        subwords = SubwordWeights(Subwords(codes), linear.subwords.pruned())
-    vocabulary, weights = features.vocabulary.select(columns), linear.skipgrams.pruned()
+        held_out = HeldOut.enough(targets, holdout or Holdout())
+        found = fit_default(training, held_out, settings.max_features)
+        found.chosen.update(held_out.summary(found.task, found.decisions))
     model = SkipGramModel(
-        task, analysis, vocabulary, weighting, weights, linear.intercept, subwords
+        found.task, training.analysis, training.fields, found.blocks, found.intercept
     )
-    return Fitted(model, columns, validation)
+    return Fitted.of(model, held_out, found.decisions, found.chosen)
+
+
+def cross_validate(held_out: HeldOut, decide: Callable[[Targets, Ints], Floats]) -> Floats:
+    """The held-out rows' decisions, where `decide` fits a fold's targets and answers for rows."""
+    pairs = zip(held_out.fold_targets, held_out.folds, strict=True)
+    found = [decide(targets, fold.scored) for targets, fold in pairs]
+    return np.concatenate([np.zeros((0, held_out.task.n_outputs)), *found])
 
 
 def _fit_linear(
-    features: FeatureBlocks, targets: Targets, settings: ModelSettings, weighting: Weighting
-) -> tuple[Linear, Task]:
+    training: TrainingSet, held_out: HeldOut, settings: ModelSettings, weighting: Weighting
+) -> Found:
     from es_features.models.solvers.solver import fit_linear  # the default model needs no SciPy
 
-    if not isinstance(task := targets.task, Classes):
+    if not isinstance(task := held_out.task, Classes):
         raise UserError(f"model.kind='linear' predicts classes, and this task is {task.name}.")
-    matrix = features.vocabulary.weigh(features.scores, weighting, features.scratch)
-    costs = settings.C * targets.weights
-    fitted, _ = fit_linear(matrix, targets.values, costs, settings.loss, settings.l1_ratio)
-    linear = Linear(Weights.of(fitted[:, :-1]), None, fitted[:, -1].astype(np.float64))
-    return linear, replace(task, link="one_vs_rest" if settings.loss == "logistic" else "none")
+    matrix = training.vocabulary.weigh(training.scores, weighting, training.scratch)
+
+    def fit(targets: Targets) -> tuple[Weights, Floats]:
+        costs = settings.C * targets.weights
+        found, _ = fit_linear(matrix, targets.values, costs, settings.loss, settings.l1_ratio)
+        return Weights.of(found[:, :-1]), found[:, -1].astype(np.float64)
+
+    def decide(targets: Targets, rows: Ints) -> Floats:
+        weights, intercept = fit(targets)
+        return weights.decide(View.of(matrix).take(rows)) + intercept
+
+    weights, intercept = fit(held_out.targets)
+    task = replace(task, link="one_vs_rest" if settings.loss == "logistic" else "none")
+    block = training.skipgrams.fitted(weights, weighting)
+    return Found(task, [block], intercept, cross_validate(held_out, decide), {})

@@ -1,5 +1,6 @@
 """Labels as Python programs hold them: lists, arrays, Series and indicator matrices."""
 
+from collections.abc import Collection, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ def as_labels(y: Any, tags: list[Any] | None = None) -> list[Any]:
         return [[names[i] for i in np.flatnonzero(row).tolist()] for row in matrix]
     if y is None or isinstance(y, str):
         raise UserError("This requires y to be passed, but the target y is None or a string.")
+    if isinstance(y, Mapping | Set):
+        raise UserError(f"y must list the labels in the texts' order, and is a {type(y).__name__}.")
     if getattr(y, "ndim", 1) == 2 or hasattr(y, "columns"):
         y = np.asarray(y)[:, 0]
     plain = y.to_list() if hasattr(y, "to_list") else y.tolist() if hasattr(y, "tolist") else y
@@ -44,15 +47,22 @@ def as_indicator(y: Any) -> Any:
     """`y` as a 0/1 matrix with a column for each tag, or None if it is a column of labels."""
     if hasattr(y, "toarray"):
         y = y.toarray()
-    elif isinstance(y, list) and y and all(isinstance(row, list | np.ndarray) for row in y):
-        # Lists of one length that hold only 0 and 1, and some repeat, are no lists of tags.
-        same = len({len(row) for row in y}) == 1 and any(len(set(row)) < len(row) for row in y)
-        y = np.array(y) if same and {cell for row in y for cell in row} <= {0, 1} else y
+    elif len(getattr(y, "shape", [0])) == 1 and isinstance(y, Collection) and len(y):
+        y = _stacked(y) if isinstance(next(iter(y)), list | tuple | np.ndarray | type(y)) else y
     if len(getattr(y, "shape", ())) != 2 or y.shape[1] == 1:
         return None
     if not np.isin(matrix := np.asarray(y), (0, 1)).all():
         raise UserError("A y with several columns must hold only 0 and 1: a column for each tag.")
     return matrix.astype(bool)
+
+
+def _stacked(y: Any) -> Any:
+    """Lists of one length that hold only 0 and 1 are the rows of a matrix, not lists of tags."""
+    rows = y.to_list() if hasattr(y, "to_list") else list(y)
+    if not all(isinstance(row, list | tuple | np.ndarray) for row in rows):
+        return y
+    is_matrix = len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
+    return np.array(rows) if is_matrix and {c for row in rows for c in row} <= {0, 1} else y
 
 
 def _label(label: Any) -> Any:

@@ -1,35 +1,34 @@
-"""Trained models, which predict from raw text."""
+"""Trained models, which predict from raw text or from records."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, overload
+from typing import Any, NoReturn, cast, overload
 
 import numpy as np
 
 from es_features.analysis.analyzer import Analyzer
-from es_features.analysis.tokens import Tokens
 from es_features.errors import UserError
 from es_features.kernels.arrays import Floats
-from es_features.kernels.matrix import Rows
+from es_features.models.blocks import Block
+from es_features.models.blocks.skipgrams import SkipGramBlock
 from es_features.models.explanations.explanation import Explanation, explain
-from es_features.models.features.bags import Bags
-from es_features.models.features.block import Block
-from es_features.models.features.subwords import Subwords
 from es_features.models.labels import as_labels, spelt_as
+from es_features.models.records import Documents, Fields, Records
 from es_features.models.tasks import Task
-from es_features.models.weights import Weights
-from es_features.skipgrams.scan import Scanner
-from es_features.skipgrams.settings import Weighting
 from es_features.skipgrams.vocabulary import Vocabulary
+
+#: Texts, dicts, a DataFrame, or `Records`.
+Input = Iterable[Any] | Records
 
 
 class TextModel(ABC):
     task: Task
+    fields: Fields
 
     @abstractmethod
-    def decide(self, texts: Iterable[str]) -> Floats:
+    def decide(self, texts: Input) -> Floats:
         """Decision values, of shape (texts, outputs)."""
 
     @property
@@ -41,13 +40,13 @@ class TextModel(ABC):
     def classes_(self) -> Any:
         return np.asarray(self.classes)
 
-    def decision_function(self, texts: Iterable[str]) -> Floats:
+    def decision_function(self, texts: Input) -> Floats:
         """One column for each of `classes`, or one value a text for two classes and for numbers."""
         values = self.decide(texts)
         return values if self.task.n_outputs == len(self.classes) else values[:, 0]
 
     def predict(
-        self, texts: Iterable[str], *, top: int | None = None, min_probability: float | None = None
+        self, texts: Input, *, top: int | None = None, min_probability: float | None = None
     ) -> Any:
         """Each text's class, list of tags, or number.
 
@@ -59,96 +58,110 @@ class TextModel(ABC):
         best = self.task.top(self.decide(texts), top, min_probability)
         return [list(zip(*row, strict=True)) for row in zip(*best, strict=True)]
 
-    def predict_proba(self, texts: Iterable[str]) -> Floats:
+    def predict_proba(self, texts: Input) -> Floats:
         """One column for each of `classes`."""
         return self.task.probabilities(self.decide(texts))
 
-    def score(self, texts: Iterable[str], y: Any, sample_weight: Any = None) -> float:
+    def score(self, texts: Input, y: Any, sample_weight: Any = None) -> float:
         """The share of labeled texts that are predicted wholly right, or R squared for numbers."""
         labels = spelt_as(self.classes, as_labels(y, self.classes))
         decisions = self.decide(texts)
         if len(labels) != len(decisions):
             raise UserError(f"There are {len(decisions):,} texts and {len(labels):,} labels.")
-        labeled = np.array([label is not None for label in labels], bool)
-        weights = None if sample_weight is None else np.asarray(sample_weight)[labeled]
-        return self.task.score(self.task.encode(labels)[labeled], decisions[labeled], weights)
+        rows = np.flatnonzero([label is not None for label in labels])
+        weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
+        return self.task.score_labels([labels[i] for i in rows.tolist()], decisions[rows], weights)
 
+    # These three let scikit-learn wrap a loaded model, as `FrozenEstimator` does.
 
-class SubwordWeights(NamedTuple):
-    subwords: Subwords
-    weights: Weights
+    def fit(self, *_: Any, **__: Any) -> NoReturn:
+        raise UserError("A loaded model cannot be fitted again. Fit a new estimator instead.")
 
-    def of_lemmas(self, lemmas: list[str]) -> Weights:
-        """The same block with a feature for each lemma, be it known or not."""
-        sums, squares = self.weights.sums(Block.of(self.subwords.spelling(lemmas)))
-        return Weights.of(sums.T, np.sqrt(squares).astype(np.float32))
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
+
+        tags = Tags(None, TargetTags(True), input_tags=InputTags(two_d_array=False, string=True))
+        if self.classes:
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        else:
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags
 
 
 @dataclass(eq=False, repr=False)
 class SkipGramModel(TextModel):
-    """An intercept, plus a named term for each skip-gram of a text and each word's spelling."""
+    """An intercept plus a list of blocks, each of which adds named terms to a decision."""
 
     task: Task
     analysis: dict[str, Any]
-    vocabulary: Vocabulary
-    weighting: Weighting
-    weights: Weights
+    fields: Fields
+    blocks: list[Block]  # the skip-grams come first
     intercept: Floats
-    subwords: SubwordWeights | None = None
 
     def __repr__(self) -> str:
         return f"<SkipGramModel: {self.task.name}, {self.n_features:,} features>"
 
     @property
     def n_features(self) -> int:
-        return len(self.vocabulary) + (len(self.subwords.subwords) if self.subwords else 0)
+        return sum(map(len, self.blocks))
+
+    @property
+    def skipgrams(self) -> SkipGramBlock:
+        return cast(SkipGramBlock, self.blocks[0])
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.skipgrams.vocabulary
 
     @cached_property
     def analyzer(self) -> Analyzer:
         return Analyzer.recorded(self.analysis)
 
-    @cached_property
-    def scanner(self) -> Scanner:
-        return Scanner(self.vocabulary, self.weighting)
+    def decide(self, texts: Input) -> Floats:
+        return np.concatenate(list(map(self.decide_documents, self.analyzed(texts))))
 
-    def decide(self, texts: Iterable[str]) -> Floats:
-        parts: list[Floats] = [np.zeros((0, self.task.n_outputs))]
-        for tokens in self.analyzer.batches(texts):
-            parts += self._decide(tokens)
-        return np.concatenate(parts)
+    def analyzed(self, texts: Input) -> Iterator[Documents]:
+        """The same documents, in one batch or more."""
+        records, done = Records.of(texts, self.fields), 0
+        for tokens in self.analyzer.batches(records.texts):
+            rows = slice(done, done := done + len(tokens))
+            yield Documents(tokens, records.keywords[rows], records.texts[rows])
 
-    def from_skipgrams(self, rows: Rows) -> Floats:
-        """The intercept plus the skip-grams' part of the decisions, from weighted scores."""
-        return self.weights.decide(Block.of(rows)) + self.intercept
-
-    def from_spelling(self, bags: Bags) -> Floats:
-        """The subwords' part of the decisions."""
-        if not self.subwords:
-            return np.zeros((len(bags.rows.starts), self.task.n_outputs))
-        return self.subwords.of_lemmas(bags.lemmas).decide(bags.rows)
-
-    def _decide(self, tokens: Tokens) -> Iterable[Floats]:
-        lemmas = self.subwords.of_lemmas(tokens.lemmas) if self.subwords else None
-
-        def finish(rows: Rows, part: Tokens) -> Floats:
-            values = self.from_skipgrams(rows)
-            return values if lemmas is None else values + lemmas.decide(Bags.of(part).rows)
-
-        return self.scanner.map(tokens, finish)
+    def decide_documents(self, documents: Documents) -> Floats:
+        decisions = np.tile(self.intercept, (len(documents), 1))
+        for block in self.blocks if len(documents) else ():
+            decisions += block.decide(documents)
+        return decisions
 
     @overload
-    def explain(self, texts: str) -> Explanation: ...  # type: ignore[overload-overlap]
+    def explain(
+        self, texts: str | Mapping[str, Any], *, truth: Any = None, limit: int | None = None
+    ) -> Explanation: ...
     @overload
-    def explain(self, texts: Iterable[str]) -> list[Explanation]: ...
-    def explain(self, texts: Iterable[str]) -> Explanation | list[Explanation]:
-        """The words and phrases behind the prediction for one text, or for each of a list."""
-        if isinstance(texts, str):
-            return explain(self, texts)
-        return [explain(self, text) for text in texts]
+    def explain(
+        self, texts: Input, *, truth: Any = None, limit: int | None = None
+    ) -> list[Explanation]: ...
+    def explain(
+        self, texts: Input, *, truth: Any = None, limit: int | None = None
+    ) -> Explanation | list[Explanation]:
+        """The words and phrases behind the prediction for one text or record, or each of a list.
 
-    def features(self, texts: Iterable[str]) -> list[dict[str, float]]:
-        """For each text, the names and values of the columns that it matches."""
-        name, rows = self.vocabulary.name, self.scanner.rows(self.analyzer.analyze(texts))
+        Given the true label as `truth`, it explains why the model missed that. `limit` bounds the
+        terms that one explanation lists, and so its memory.
+        """
+        is_single = isinstance(texts, str | Mapping)
+        records = Records.of([texts] if is_single else texts, self.fields)
+        model = self.task, self.analyzer, self.blocks, self.intercept
+        found = [explain(*model, records.one(i), truth, limit) for i in range(len(records))]
+        return found[0] if is_single else found
+
+    def features(self, texts: Input) -> list[dict[str, float]]:
+        """For each text, the names and values of the skip-grams that it matches."""
+        tokens = self.analyzer.analyze(Records.of(texts, self.fields).texts)
+        name, rows = self.vocabulary.name, self.skipgrams.scanner.rows(tokens)
         return [
             dict(zip(map(name, row.indices.tolist()), row.data.tolist(), strict=True))
             for row in (rows.rows(i, i + 1) for i in range(len(rows)))

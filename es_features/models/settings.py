@@ -9,7 +9,7 @@ from es_features.settings import Section
 Baseline = Literal["afinn-sum", "afinn-bag", "afinn-tfidf", "ndsi"]
 BASELINES: tuple[Baseline, ...] = get_args(Baseline)
 #: Raise it when the same rows and settings would give another model: stored ones are then stale.
-TRAINER_VERSION = 2
+TRAINER_VERSION = 3
 _LINEAR_KEYS = {"loss", "C", "l1_ratio"}
 
 

@@ -1,40 +1,78 @@
-"""Seeded, stratified splits that keep related rows on one side."""
+"""The one splitter: seeded, stratified folds that keep related rows on one side.
+
+Folds follow the documents' content. So the order of the rows does not matter, and adding
+documents moves few of the others.
+"""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import xxhash
 
-from es_features.kernels.arrays import Flags, Ints
+from es_features.kernels.arrays import Flags, Floats, Ints
 
 SPLITS = ("train", "test", "unlabeled")
+_GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples spread evenly over the range from 0 to 1
 
 
-def units(text_hashes: Ints, groups: Ints | None = None) -> Ints:
-    """Number the sets of rows that a shared text or group links, in order of first appearance.
+class Fold(NamedTuple):
+    held: Flags  # the rows that training leaves out
+    unseen: Flags  # those of them that have no copy among the other rows
 
-    A negative group means that the row has none. A hash of 0 means an empty text, which is no
-    copy of another and so must not chain groups together.
+
+def folds(strata: Ints, hashes: Ints, groups: Ints, share: float, seed: int) -> list[Fold]:
+    """Disjoint folds of about `share` of each stratum. The one nearest that size comes first.
+
+    Copies have equal `hashes`, and the rows of a group equal `groups`. In both, 0 means none.
+    A stratum of one row is held out like any other, since new documents have rare classes too.
     """
-    linked: Ints = np.unique(text_hashes, return_inverse=True)[1]
-    alone = np.where(text_hashes == 0, len(linked) + np.arange(len(linked)), linked)
-    linked = np.unique(alone, return_inverse=True)[1]
-    if groups is not None and (grouped := groups >= 0).any():
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
+    alone = np.arange(1, len(hashes) + 1, dtype=np.uint64)
+    copies = np.where(hashes == 0, alone, hashes)
+    choices = [copies]
+    if groups.any():
+        linked = _linked(copies, groups)
+        # One "thanks" in every group would chain them all together. Then groups alone count.
+        chained = np.unique(linked, return_counts=True)[1].max() > share * len(linked)
+        choices.insert(0, np.where(groups == 0, copies, groups) if chained else linked)
+    for units in choices:
+        number = (_positions(strata, shuffled(units, seed), seed) / share).astype(np.int64)
+        if len(sizes := np.bincount(number)) and sizes.max() < len(number):
+            break
+        if units is not copies:
+            message = "There are too few groups to hold one out, so rows are held out instead."
+            warnings.warn(message, stacklevel=2)
+    else:
+        return []
+    text = np.unique(copies, return_inverse=True)[1]
 
-        # Texts and groups are the nodes, and each row is an edge between its two.
-        group_nodes = len(linked) + np.unique(groups[grouped], return_inverse=True)[1]
-        edges = np.ones(len(group_nodes), bool), (linked[grouped], group_nodes)
-        graph = coo_array(edges, shape=(2 * len(linked),) * 2)
-        linked = connected_components(graph, directed=False)[1][linked]
-    # Renumbering makes a split independent of the hash function.
-    _, first_rows, linked = np.unique(linked, return_index=True, return_inverse=True)
-    return first_rows.argsort().argsort()[linked]
+    def fold(held: Flags) -> Fold:
+        elsewhere = np.zeros(len(held), bool)
+        elsewhere[text[~held]] = True
+        return Fold(held, held & ~elsewhere[text])
+
+    # Sizes that are off by a little count as equal, so that a new row does not change the order.
+    misfit = (4 * np.abs(sizes / (share * len(number)) - 1)).astype(np.int64)
+    return [fold(number == i) for i in np.argsort(misfit, kind="stable") if sizes[i]]
 
 
-def hold_out(labels: Ints, units: Ints, share: float, seed: int) -> Flags:
-    """Flag about `share` of each label's rows, taking whole units at random."""
-    distinct, unit_of_row = np.unique(units, return_inverse=True)
-    order = np.random.default_rng(seed).permutation(len(distinct))
-    return hold_out_first(labels, order.argsort()[unit_of_row], share)
+def hold_out(strata: Ints, hashes: Ints, groups: Ints, share: float, seed: int) -> Flags:
+    """The first fold, for those who train elsewhere: every stratum keeps some training rows."""
+    found = folds(strata, hashes, groups, share, seed) if share and len(strata) else []
+    if not found:
+        return np.zeros(len(strata), bool)
+    held = found[0].held
+    lost = held & ~np.isin(strata, strata[~held])
+    for related in (groups, hashes, groups):
+        lost |= np.isin(related, related[lost]) & (related != 0)
+    return held & ~lost
+
+
+def name_hashes(names: Sequence[Any]) -> Ints:
+    """A uint64 for each name, which is the same in every run. None gets 0."""
+    found = {name: xxhash.xxh3_64_intdigest(ascii(str(name)).encode()) for name in set(names)}
+    return np.fromiter(map((found | {None: 0}).__getitem__, names), np.uint64, len(names))
 
 
 def shuffled(hashes: Ints, seed: int) -> Ints:
@@ -46,51 +84,44 @@ def shuffled(hashes: Ints, seed: int) -> Ints:
     return mixed
 
 
-def hold_out_first(labels: Ints, units: Ints, share: float) -> Flags:
-    """Flag about `share` of each label's rows, taking whole units from the lowest number up.
+def _linked(copies: Ints, groups: Ints) -> Ints:
+    """One key for all the rows that shared texts or groups link: a group's, if they have any."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
 
-    A unit counts toward its commonest label. A label with two units or more is on both sides;
-    one with a single unit is not held out.
-    """
-    if share <= 0 or not len(labels):
-        return np.zeros(len(labels), bool)
+    # Texts and groups are the nodes, and each row is an edge between its two.
+    grouped, texts = groups != 0, np.unique(copies, return_inverse=True)[1]
+    group_nodes = len(texts) + np.unique(groups[grouped], return_inverse=True)[1]
+    edges = np.ones(len(group_nodes), bool), (texts[grouped], group_nodes)
+    graph = coo_array(edges, shape=(2 * len(texts),) * 2)
+    component = connected_components(graph, directed=False)[1][texts]
+    keys = np.zeros(2 * len(texts), np.uint64)
+    np.maximum.at(keys, component, groups)
+    return np.where(keys[component] == 0, copies, keys[component])
+
+
+def _positions(strata: Ints, units: Ints, seed: int) -> Floats:
+    """For each row, its unit's place from 0 to 1 among the units of its stratum."""
     _, unit_of_row, sizes = np.unique(units, return_inverse=True, return_counts=True)
-    strata = _commonest(labels, unit_of_row)
-    order = strata.argsort(kind="stable")
-    held = np.zeros(len(sizes), bool)
-    for members in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
-        if len(members) > 1:
-            held[members[_fill(sizes[members], share)]] = True
-    return held[unit_of_row]
-
-
-def folds(labels: Ints, units: Ints, count: int) -> list[Flags]:
-    """Up to `count` disjoint sets of rows to hold out in turn. Each leaves every label behind."""
-    left, found = np.ones(len(labels), bool), []
-    for remaining in range(count, 0, -1):
-        held = left.copy()
-        if remaining > 1:
-            held[left] = hold_out(labels[left], units[left], 1 / remaining, seed=remaining)
-        left &= ~held
-        if held.any() and np.isin(labels, labels[~held]).all():
-            found.append(held)
+    stratum = _commonest(strata, unit_of_row)
+    order = np.argsort(stratum, kind="stable")
+    totals = np.bincount(stratum, sizes)
+    before = sizes[order].cumsum() - sizes[order] - (totals.cumsum() - totals)[stratum[order]]
+    # Each stratum has its own offset, or all the small ones would fill the same folds.
+    offsets = (stratum[order] + seed + 1) * _GOLDEN_RATIO % 1
+    positions = np.empty(len(sizes))
+    positions[order] = (before + (sizes[order] - 1) / 2 + offsets) / totals[stratum[order]]
+    found: Floats = positions[unit_of_row]
     return found
 
 
-def _commonest(labels: Ints, unit_of_row: Ints) -> Ints:
-    classes, codes = np.unique(labels, return_inverse=True)
-    pairs, counts = np.unique(unit_of_row * len(classes) + codes, return_counts=True)
-    unit, label = np.divmod(pairs, len(classes))
+def _commonest(strata: Ints, unit_of_row: Ints) -> Ints:
+    """For each unit, the stratum that most of its rows have."""
+    size = int(strata.max()) + 1
+    pairs, counts = np.unique(unit_of_row * size + strata, return_counts=True)
+    unit, stratum = np.divmod(pairs, size)
+    if len(unit) == unit[-1] + 1:
+        return stratum
     order = np.lexsort((-counts, unit))
-    commonest: Ints = label[order][np.unique(unit[order], return_index=True)[1]]
+    commonest: Ints = stratum[order][np.unique(unit[order], return_index=True)[1]]
     return commonest
-
-
-def _fill(sizes: Ints, share: float) -> list[int]:
-    """Take, in order, each unit that brings the total nearer to the share: never none or all."""
-    room, taken = share * int(sizes.sum()), []
-    for position, size in enumerate(sizes.tolist()):
-        if size < 2 * room:
-            taken.append(position)
-            room -= size
-    return taken[: len(sizes) - 1] or [int(sizes.argmin())]

@@ -1,16 +1,19 @@
 """The weights of one block of features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self, cast
 
 import numpy as np
 
 from es_features.kernels.arrays import Floats, Ints
 from es_features.kernels.compiled import data_pointer, kernel, prefetch
 from es_features.kernels.matrix import Rows
-from es_features.models.features.block import Block
+from es_features.kernels.view import View
 from es_features.skipgrams.score import match_weight
+
+if TYPE_CHECKING:
+    from es_features.store.folder import Draft, Folder
 
 #: The squared raw scores of a document's lemmas add up to this.
 UNIGRAM_MASS = float(match_weight(1, 0))
@@ -22,7 +25,7 @@ class Unknown(NamedTuple):
     scale: float = 0.0
     n_unigrams: int = 0  # the first columns
 
-    def squares(self, block: Block, scale: Floats) -> Floats:
+    def squares(self, block: View, scale: Floats) -> Floats:
         """What they add to each row's squared length. A column of `scale` zero is unknown too."""
         known = np.zeros(len(block.starts))
         if self.scale:
@@ -53,7 +56,18 @@ class Weights:
     def __len__(self) -> int:
         return len(self.coef)
 
-    def sums(self, block: Block) -> tuple[Floats, Floats]:
+    @property
+    def n_outputs(self) -> int:
+        return self.coef.n_columns
+
+    def times(self, factors: Floats | float) -> Self:
+        """With the weights multiplied by one factor, or by a factor for each output."""
+        factors = np.broadcast_to(np.asarray(factors, np.float32), self.n_outputs)
+        return replace(
+            self, coef=replace(self.coef, data=self.coef.data * factors[self.coef.indices])
+        )
+
+    def sums(self, block: View) -> tuple[Floats, Floats]:
         """Each row's product with `coef`, and its squared length."""
         products = np.zeros((len(block.starts), self.coef.n_columns))
         squares = np.zeros(len(products))
@@ -61,7 +75,7 @@ class Weights:
             _dense_sums(block, self._pairs, products.reshape(-1), squares)
         else:
             scale = np.zeros(0, np.float32) if self.scale is None else self.scale
-            _sums(block, Block.of(self.coef), scale, products, squares)
+            _sums(block, View.of(self.coef), scale, products, squares)
         return products, squares
 
     @cached_property
@@ -72,11 +86,23 @@ class Weights:
         pairs[:, 1] = 0 if self.scale is None else self.scale
         return pairs
 
-    def decide(self, block: Block) -> Floats:
+    def decide(self, block: View) -> Floats:
         products, squares = self.sums(block)
         return products / self.lengths(block, squares)[:, None]
 
-    def lengths(self, block: Block, squares: Floats) -> Floats:
+    def terms(self, row: View, direction: Floats) -> Floats:
+        """For each value of a single row, its part of `decide(row) @ direction`."""
+        values, columns = row.data[: row.stops[0]], row.indices[: row.stops[0]]
+        products = values * matvec(View.of(self.coef).take(columns), direction)
+        squares = np.zeros(1) if self.scale is None else squared_lengths(row, self._squares)
+        terms: Floats = products / self.lengths(row, squares)
+        return terms
+
+    @cached_property
+    def _squares(self) -> Floats:
+        return np.square(cast(Floats, self.scale))
+
+    def lengths(self, block: View, squares: Floats) -> Floats:
         """From the rows' `sums`. A row of zeros has nothing to divide."""
         if self.scale is not None:
             squares = squares + self.unknown.squares(block, self.scale)
@@ -99,9 +125,60 @@ class Weights:
         unknown = Unknown(self.unknown.scale, int(np.searchsorted(used, self.unknown.n_unigrams)))
         return Weights(Rows(coef.data, coef.indices, indptr, coef.n_columns), scale, unknown)
 
+    def write(self, draft: "Draft", prefix: str) -> None:
+        draft.append(f"{prefix}sizes", np.diff(self.coef.indptr), np.uint16)
+        draft.append(f"{prefix}outputs", self.coef.indices, np.uint16)
+        draft.append(f"{prefix}coef", self.coef.data, np.float32)
+        if self.scale is not None:
+            draft.append(f"{prefix}scale", self.scale, np.float32)
+
+    @classmethod
+    def read(cls, folder: "Folder", prefix: str, n_features: int, n_outputs: int) -> Self:
+        values, scale = np.array(folder.array(f"{prefix}coef", np.float32)), None
+        if f"{prefix}scale.float32" in folder.files:
+            scale = np.array(folder.array(f"{prefix}scale", np.float32))
+            if len(scale) != n_features:
+                raise folder.damaged(f"{prefix}scale.float32")
+        if f"{prefix}sizes.uint16" not in folder.files:  # format 1 stored them dense, by output
+            if len(values) != n_features * n_outputs:
+                raise folder.damaged(f"{prefix}coef.float32")
+            return cls.of(values.reshape(n_outputs, n_features), scale)
+        sizes = folder.array(f"{prefix}sizes", np.uint16)
+        outputs = folder.array(f"{prefix}outputs", np.uint16).astype(np.int32)
+        coef = Rows(values, outputs, np.append(0, sizes.cumsum(dtype=np.int64)), n_outputs)
+        if len(coef) != n_features or not coef.is_sound() or sizes.max(initial=0) > n_outputs:
+            raise folder.damaged(f"{prefix}outputs.uint16")
+        return cls(coef, scale)
+
+
+def matvec(rows: View, vector: Floats) -> Floats:
+    _multiply(rows, np.asarray(vector, np.float32), False, sums := np.empty(len(rows.starts)))
+    return sums
+
+
+def squared_lengths(rows: View, squares: Floats) -> Floats:
+    """Each row's squared length, once its columns are scaled by the roots of `squares`."""
+    _multiply(rows, np.asarray(squares, np.float32), True, sums := np.empty(len(rows.starts)))
+    return sums
+
 
 @kernel
-def _known_mass(block: Block, scale: Floats, sums: Floats) -> None:
+def _multiply(rows: View, vector: Floats, squared: bool, sums: Floats) -> None:
+    """Put `rows @ vector` in `sums`, with the rows' values `squared` or as they are."""
+    data, indices, factors = (
+        data_pointer(rows.data),
+        data_pointer(rows.indices),
+        data_pointer(vector),
+    )
+    for row in range(len(sums)):
+        total = 0.0
+        for i in range(rows.starts[row], rows.stops[row]):
+            total += np.float64(data[i]) * (data[i] if squared else 1) * factors[indices[i]]
+        sums[row] = total
+
+
+@kernel
+def _known_mass(block: View, scale: Floats, sums: Floats) -> None:
     """Add to `sums` each row's squares in those of the first columns that have a `scale`."""
     for row in range(len(sums)):
         for i in range(block.starts[row], block.stops[row]):
@@ -111,7 +188,7 @@ def _known_mass(block: Block, scale: Floats, sums: Floats) -> None:
 
 
 @kernel
-def _dense_sums(block: Block, pairs: Floats, products: Floats, squares: Floats) -> None:
+def _dense_sums(block: View, pairs: Floats, products: Floats, squares: Floats) -> None:
     """`_sums` for one output, whose weights and scales are the columns of `pairs`."""
     data, indices = data_pointer(block.data), data_pointer(block.indices)
     table = data_pointer(pairs)
@@ -125,7 +202,7 @@ def _dense_sums(block: Block, pairs: Floats, products: Floats, squares: Floats) 
 
 
 @kernel
-def _sums(block: Block, coef: Block, scale: Floats, products: Floats, squares: Floats) -> None:
+def _sums(block: View, coef: View, scale: Floats, products: Floats, squares: Floats) -> None:
     """Add `block @ coef` to `products`, and each row's scaled squares to `squares`."""
     data, indices = data_pointer(block.data), data_pointer(block.indices)
     starts, stops = data_pointer(coef.starts), data_pointer(coef.stops)

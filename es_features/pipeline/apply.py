@@ -5,13 +5,14 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import chain, islice, starmap
+from itertools import chain, islice, repeat, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from es_features.analysis.analyzer import Analyzer
+from es_features.analysis.tokens import Tokens
 from es_features.cluster.settings import Part
 from es_features.corpus.columns import Columns, NoTextColumn
 from es_features.corpus.documents import read_documents
@@ -21,8 +22,8 @@ from es_features.errors import UserError, printable
 from es_features.job import Job
 from es_features.kernels.arrays import Floats
 from es_features.kernels.matrix import Rows
-from es_features.models.features.bags import Bags
 from es_features.models.model import SkipGramModel, TextModel
+from es_features.models.records import Documents, Fields, Keywords, Records, parse_keywords
 from es_features.models.splits import SPLITS
 from es_features.pipeline.cluster import open_cluster
 from es_features.pipeline.features import match
@@ -33,7 +34,7 @@ from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.vocabulary import Vocabulary
 from es_features.store import export, folder, modes
 from es_features.store.model import model_folder, read_model
-from es_features.store.scores import ROWS, read_matrix, read_vocabulary, write_matrix
+from es_features.store.scores import ROWS, read_matrix, write_matrix
 
 if TYPE_CHECKING:
     from es_features.cluster.published.index import ClusterIndex
@@ -86,18 +87,33 @@ def _decisions(
     if file or job.source.index:
         with progress("Predicting", None) as bar:
             for batch in _documents(job, saved, file, part):
-                yield batch["id"], model.decide(batch["text"].to_list())
+                yield batch["id"], model.decide(Records.read(batch))
                 bar.update(batch.height)
         return
     if not isinstance(model, SkipGramModel):
         raise UserError("A baseline model needs the original text: pass a file.")
     with _analyzed_alike(job, saved) as index:
-        # Subwords need each document's lemmas, whichever matcher scores its skip-grams.
-        lemmas = chain.from_iterable(map(index.batches, SPLITS))
-        spelling = chain.from_iterable(model.from_spelling(Bags.of(batch)) for batch in lemmas)
+        # Other blocks need each document's lemmas, whichever matcher scores its skip-grams.
+        documents = _documents_on_cluster(index, model.fields)
         for ids, block in _from_cluster(job, index, model.vocabulary):
-            values = model.from_skipgrams(model.vocabulary.weigh(block, model.weighting))
-            yield ids, values + (list(islice(spelling, len(ids))) if model.subwords else 0)
+            lemmas, keywords = zip(*islice(documents, len(ids)), strict=True)
+            analyzed = Documents(Tokens.from_lists(lemmas), keywords, scores=block)
+            yield ids, model.decide_documents(analyzed)
+
+
+def _documents_on_cluster(
+    index: "ClusterIndex", fields: Fields
+) -> Iterator[tuple[list[str], Keywords]]:
+    """Each document's lemmas and keywords."""
+    if missing := set(fields.keywords) - set(index.meta.get("keywords") or ()):
+        raise UserError(
+            f"The model reads the field {min(missing)!r}, which the index lacks. "
+            "Index it again with that field in data.keywords, or pass a FILE."
+        )
+    batches = chain.from_iterable(map(index.batches, SPLITS))
+    lemmas = (batch.document(row) for batch in batches for row in range(len(batch)))
+    keywords = parse_keywords(index.rows()) if fields.keywords else repeat({})
+    return zip(lemmas, keywords, strict=False)
 
 
 def transform(job: Job, directory: Path, file: str | None, part: Part | None = None) -> None:
@@ -106,7 +122,7 @@ def transform(job: Job, directory: Path, file: str | None, part: Part | None = N
     saved = folder.Folder(path)
     if "weighting" not in saved.meta:
         raise UserError(f"{path} holds no skip-gram vocabulary. Pass the folder of a finished job.")
-    vocabulary = read_vocabulary(saved)
+    vocabulary = Vocabulary.read(saved)
 
     def blocks(write_ids: Callable[[pl.Series], None]) -> Iterator[Rows]:
         if file or job.source.index:

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -15,24 +15,24 @@ from es_features.job import Job
 from es_features.kernels.arrays import Ints
 from es_features.kernels.matrix import Rows
 from es_features.kernels.resources import require_disk
-from es_features.kernels.threads import run_all
-from es_features.models.features.reach import sample_unlabeled
+from es_features.models.training import sample_unlabeled
 from es_features.pipeline.cluster import check_documents, open_index, with_usable_matcher
+from es_features.pipeline.export import export
 from es_features.pipeline.freshness import check_unchanged
-from es_features.pipeline.keys import MINING, export_key, scores_key
+from es_features.pipeline.keys import MINING, content_key, scores_key
 from es_features.pipeline.working_files import CHECKPOINT
 from es_features.skipgrams.mining import documents_needed, mine
 from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.settings import SHRINK
 from es_features.skipgrams.vocabulary import Vocabulary
-from es_features.store import export, folder
+from es_features.store import folder
+from es_features.store.export import fits, write_parquet
 from es_features.store.index import Index
-from es_features.store.scores import ROWS, Scores, write_matrix, write_test_tokens, write_vocabulary
+from es_features.store.scores import MATCHED, ROWS, write_matrix, write_tokens
 
 if TYPE_CHECKING:
     from es_features.cluster.published.index import ClusterIndex
 
-MATCHED = ["train", "test"]
 LONG_HITS = 20_000_000
 
 log = logging.getLogger(__name__)
@@ -42,15 +42,14 @@ def features(job: Job) -> None:
     with open_index(job) as index:
         check_unchanged("analysis", job.analysis, index.meta["analysis"], "index")
         _check_documents(job, index)
-        key = scores_key(job, index.meta["key"])
+        # Labels are read from the local index. Without one, the scores must bring their own.
+        is_local = folder.exists(job.out / "index")
+        key = scores_key(job, content_key(index.meta) if is_local else index.meta["key"])
         if folder.is_fresh(job.out / "scores", key):
             log.info("scores: fresh")
         else:
             _match(job, index, key)
-    if folder.is_fresh(job.out / "features", export_key(job, key)):
-        log.info("features: fresh")
-    else:
-        _export(job, Scores(job.out / "scores"))
+    export(job)
 
 
 def dry_run(job: Job) -> list[str]:
@@ -112,19 +111,19 @@ def _is_long(vocabulary: Vocabulary, rows: int) -> bool:
     return hits + 30 * len(vocabulary) > LONG_HITS
 
 
-def _mine(job: Job, index: Index) -> tuple[Vocabulary, int, Tokens]:
-    """Also gives `min_df`, and the sample of the unlabeled split that was mined too."""
-    tokens, wanted = index.tokens("train"), job.features
-    sample = tokens.rows(0, 0)
+class _Mined(NamedTuple):
+    vocabulary: Vocabulary
+    tokens: Tokens  # the training documents, and then a sample of the unlabeled split
+    sample: Ints  # the places of that sample in its split
+
+
+def _mine(job: Job, index: Index) -> _Mined:
+    tokens, wanted, sample = index.tokens("train"), job.features, np.zeros(0, bool)
     if index.size("unlabeled"):
-        sample = sample_unlabeled(index.tokens("unlabeled"))
-        tokens = Numbering().join([tokens, sample])
+        sample = sample_unlabeled(unlabeled := index.tokens("unlabeled"))
+        tokens = Numbering().join([tokens, unlabeled.select(sample)])
     vocabulary = mine(tokens, wanted.max_n, wanted.max_slop, wanted.min_df, wanted.drop_redundant)
-    return (
-        vocabulary.most_frequent(wanted.max_features),
-        documents_needed(wanted.min_df, tokens),
-        sample,
-    )
+    return _Mined(vocabulary.most_frequent(wanted.max_features), tokens, np.flatnonzero(sample))
 
 
 def _expected_values(vocabulary: Vocabulary, index: Index) -> int:
@@ -135,11 +134,13 @@ def _expected_values(vocabulary: Vocabulary, index: Index) -> int:
 def _match(job: Job, index: Index, key: str) -> None:
     job = with_usable_matcher(job, index)
     with folder.writing(job.out / "scores", "scores", key) as draft:
-        vocabulary, min_df, sample = _mine(job, index)
+        vocabulary, tokens, places = _mine(job, index)
+        sample = tokens.rows(index.size("train"), len(tokens))
+        min_df = documents_needed(job.features.min_df, tokens)
         log.info("scores: matching %s columns (min_df=%d)", f"{len(vocabulary):,}", min_df)
         values = _expected_values(vocabulary, index)
         # An export or the spooled hits are a second copy. A linear model adds weighted values.
-        copied = export.fits(values) or job.matcher == "span_near"
+        copied = fits(values) or job.matcher == "span_near"
         size = values * (16 if copied else 12 if job.model.kind == "linear" else 8)
         require_disk(size, job.out, f"A matrix of {values:,} values", SHRINK)
         draft.meta |= {
@@ -147,11 +148,11 @@ def _match(job: Job, index: Index, key: str) -> None:
             "features": job.features.model_dump(include=MINING) | {"matcher": job.matcher},
             "min_df": min_df,
             "unlabeled": len(sample),
-            "unlabeled_tokens": len(sample.ids),
         }
-        write_vocabulary(draft, vocabulary)
+        vocabulary.write(draft)
+        draft.append("sample", places, np.int64)
         rows = index.rows().filter(pl.col("split").is_in(MATCHED))
-        export.write_parquet(rows.cast({"length": pl.Int64}), draft.path / ROWS)
+        write_parquet(rows.cast({"length": pl.Int64}), draft.path / ROWS)
         blocks = match(
             job, index, vocabulary, MATCHED, job.out / CHECKPOINT, own=True, also_mined=sample
         )
@@ -159,36 +160,6 @@ def _match(job: Job, index: Index, key: str) -> None:
         mined = chain(blocks["train"], Scanner(vocabulary).blocks(sample))
         write_matrix(draft, "train", mined, vocabulary.n_documents)
         write_matrix(draft, "test", blocks["test"], index.size("test"))
-        write_test_tokens(draft, index.tokens("test"))
+        write_tokens(draft, "train", tokens)
+        write_tokens(draft, "test", index.tokens("test"))
     shutil.rmtree(job.out / CHECKPOINT, ignore_errors=True)
-
-
-def _export(job: Job, scores: Scores) -> None:
-    path, weighting = job.out / "features", job.features.weighting
-    with folder.writing(path, "features", export_key(job, scores.folder.key)) as draft:
-        vocabulary, values = scores.vocabulary, sum(scores.meta["values"].values())
-        draft.meta |= {"scores": scores.folder.key, "weighting": weighting}
-        draft.meta |= {key: scores.meta["index"].get(key) for key in ("analysis", "text", "id")}
-        write_vocabulary(draft, vocabulary)
-        shutil.copyfile(scores.folder.file(ROWS), draft.path / ROWS)
-
-        def write(name: str) -> None:
-            if name == "vocabulary":
-                export.write_parquet(vocabulary.table(), draft.path / "vocabulary.parquet")
-            else:
-                matrix = vocabulary.weigh(scores.matrix(name), weighting)
-                export.write_npz(matrix, draft.path / f"{name}.npz")
-
-        run_all(write, ["vocabulary", *(MATCHED if export.fits(values) else [])])
-        if not export.fits(values):
-            log.info("features: too large for .npz files; see %s", scores.folder.path)
-        if job.features.libsvm:
-            labels = {split: scores.rows(split)["label"].to_list() for split in MATCHED}
-            classes = sorted({label for split in MATCHED for label in labels[split]} - {None})
-            draft.json("libsvm-classes", classes)
-            number = {label: i for i, label in enumerate(classes)}
-            for split in MATCHED:
-                blocks = (vocabulary.weigh(b, weighting) for b in scores.matrix(split).blocks())
-                y = [number.get(label, -1) for label in labels[split]]
-                export.write_libsvm(blocks, y, draft.path / f"{split}.libsvm")
-    log.info("features: %s columns, %s values in %s", f"{len(vocabulary):,}", f"{values:,}", path)

@@ -8,7 +8,7 @@ from typing import Any
 
 from es_features.errors import UserError
 from es_features.job import Job
-from es_features.pipeline.keys import NOT_READING, data_key, index_key, versioned
+from es_features.pipeline.keys import NOT_READING, READER_VERSION, data_key, index_key, versioned
 from es_features.pipeline.working_files import INPUT_NOTE
 from es_features.store import folder, modes
 
@@ -51,7 +51,7 @@ def check_data(job: Job, index: dict[str, Any], *, required: bool) -> None:
     if not job.data.train or not (required or all(path.exists() for path in data_paths(job))):
         return
     key = data_key(job.data, index["analysis"])
-    if index["key"] not in (versioned(key), key):  # format 1 had no version
+    if index["key"] not in [versioned(key, version + 1) for version in range(READER_VERSION)]:
         raise UserError(
             f"The stored work was not made from {job.data.train} as it is now, with this job's "
             "test documents and [data] settings. Run `es-features run` with the same options."

@@ -9,7 +9,7 @@ from es_features.skipgrams.settings import FeatureSettings, Weighting
 from es_features.store import folder
 
 #: Raise it when the same input would be read differently: stored indexes are then stale.
-READER_VERSION = 2
+READER_VERSION = 3
 
 # These always count in a key. Other settings count once changed, so new ones leave old keys valid.
 _READING = {
@@ -36,8 +36,9 @@ def data_key(data: DataSettings, analysis: dict[str, Any], documents: Any = None
     return folder.digest(documents or fingerprint(data), reading, analysis)
 
 
-def versioned(data_key: str) -> str:
-    return folder.digest(data_key, READER_VERSION)
+def versioned(data_key: str, version: int = READER_VERSION) -> str:
+    """The first reader's keys had no version."""
+    return folder.digest(data_key, version) if version > 1 else data_key
 
 
 def index_key(job: Job, data: DataSettings) -> str:
@@ -46,18 +47,34 @@ def index_key(job: Job, data: DataSettings) -> str:
     return versioned(data_key(data, Analyzer(job.analysis).identity()))
 
 
-def scores_key(job: Job, index_key: str) -> str:
+def content_key(index: dict[str, Any]) -> str:
+    """From an index's meta: a digest of its texts, splits and lemmas, and not of its labels."""
+    return str(index.get("content", index["key"]))
+
+
+def labels_key(job: Job, index: dict[str, Any]) -> list[str]:
+    """All that decides the labels which training reads."""
+    return _own_labels_key(index)
+
+
+def _own_labels_key(index: dict[str, Any]) -> list[str]:
+    """Before format 3, the scores' own key covered the labels too."""
+    return [index["key"]] if "content" in index else []
+
+
+def scores_key(job: Job, content_key: str) -> str:
     mining = job.features.model_dump(include=MINING, exclude_none=True)
-    return folder.digest(index_key, mining, job.matcher)
+    return folder.digest(content_key, mining, job.matcher)
 
 
-def export_key(job: Job, scores_key: str) -> str:
-    return folder.digest(scores_key, job.features.weighting, job.features.libsvm)
+def export_key(job: Job, scores_key: str, index: dict[str, Any]) -> str:
+    settings = job.features.weighting, job.features.libsvm
+    return folder.digest(scores_key, *settings, *_own_labels_key(index))
 
 
-def model_key(job: Job, scores_key: str) -> str:
+def model_key(job: Job, scores_key: str, index: dict[str, Any]) -> str:
     settings = job.model.model_dump(), model_weighting(job), insists_on_default_max_n(job)
-    return folder.digest(scores_key, *settings, TRAINER_VERSION)
+    return folder.digest(scores_key, *settings, TRAINER_VERSION, *labels_key(job, index))
 
 
 def model_weighting(job: Job) -> Weighting:

@@ -12,12 +12,11 @@ from es_features.corpus.export import write_csv
 from es_features.corpus.sources import find_sources
 from es_features.errors import UserError
 from es_features.job import Job
-from es_features.kernels.arrays import Flags
+from es_features.kernels.arrays import Flags, Ints
 from es_features.kernels.resources import require_memory
 from es_features.kernels.threads import run_all
 from es_features.models.settings import BASELINES
-from es_features.models.splits import hold_out, units
-from es_features.models.targets import Targets
+from es_features.models.splits import folds, hold_out, name_hashes
 from es_features.models.tasks import Classes
 from es_features.progress import progress
 from es_features.skipgrams.mining import mine
@@ -71,11 +70,9 @@ class _Runner:
         if self.index.meta.get("task", Classes.name) != Classes.name or "weight" in self.rows:
             raise UserError("The papers' studies take classes, with no data.weight.")
         self.task = Classes.found_in(self.rows.filter(split="train")["label"].to_list())
-        targets = Targets.of(
-            self.task, self.rows["label"].to_list(), groups=self.rows["group"].to_list()
-        )
-        self.y = targets.values
-        self.units = units(token_hashes(self.index.all_tokens), targets.groups)
+        self.y = self.task.encode(self.rows["label"].to_list())
+        self.hashes = token_hashes(self.index.all_tokens)
+        self.groups = name_hashes(self.rows["group"].to_list())
         self.key = folder.digest(self.index.meta["key"], job.features.model_dump(), job.study.tune)
         journal = job.out / JOURNAL
         saved = json.loads(journal.read_bytes()) if journal.exists() else {}
@@ -110,14 +107,15 @@ class _Runner:
         for seed in range(data.seed, data.seed + (1 if given else self.job.study.repeats)):
             test = labeled & (split == "test")
             if not given:
-                test[labeled] = hold_out(
-                    self.y[labeled], self.units[labeled], data.test_share, seed
-                )
+                test[labeled] = hold_out(*self._to_split(labeled), data.test_share, seed)
             if not test.any():
                 raise UserError(
                     "A study needs labeled test documents. Check --test and data.test_share."
                 )
             yield labeled & ~test, test
+
+    def _to_split(self, rows: Flags) -> tuple[Ints, Ints, Ints]:
+        return self.y[rows], self.hashes[rows], self.groups[rows]
 
     def _grid(
         self, todo: Sequence[tuple[str, int, int]], train: Flags, test: Flags
@@ -137,10 +135,8 @@ class _Runner:
         c = {name: paper.MODELS[name].paper_c(len(y)) for name, _, _ in todo}
         if self.job.study.tune:
             unigrams = whole.up_to(1, 0).train
-            c = {
-                name: paper.tuned_c(paper.MODELS[name], unigrams, y, self.units[train])
-                for name in c
-            }
+            held = [fold.held for fold in folds(*self._to_split(train), share=0.2, seed=0)]
+            c = {name: paper.tuned_c(paper.MODELS[name], unigrams, y, held) for name in c}
 
         def fit(data: paper.Extraction, cell: tuple[str, int, int]) -> Cell:
             found = paper.fit_cell(paper.MODELS[cell[0]], c[cell[0]], data, y, self.y[test])

@@ -12,95 +12,42 @@ import polars as pl
 from es_features.corpus.export import write_csv
 from es_features.errors import UserError
 from es_features.job import Job
-from es_features.kernels.arrays import Floats
-from es_features.kernels.matrix import Rows
-from es_features.kernels.threads import in_threads
-from es_features.models.explanations.strongest import strongest
-from es_features.models.features.bags import Bags
-from es_features.models.features.reach import longest_gram
-from es_features.models.features.training import FeatureBlocks
-from es_features.models.fit import fit_model
-from es_features.models.model import TextModel
+from es_features.kernels.arrays import Floats, Ints
+from es_features.models.default.validation import HeldOut
+from es_features.models.explanations.strongest import Phrase, strongest
+from es_features.models.fit import Fitted, cross_validate, fit_model
+from es_features.models.intervals import interval
+from es_features.models.model import SkipGramModel, TextModel
 from es_features.models.settings import BASELINES, Baseline
 from es_features.models.targets import Targets
-from es_features.models.tasks import TASKS, Classes, Task
-from es_features.pipeline.freshness import check_unchanged
-from es_features.pipeline.keys import insists_on_default_max_n, model_key, model_weighting
+from es_features.models.tasks import Classes, Task
+from es_features.pipeline.keys import model_key, model_weighting
+from es_features.pipeline.training import Stored, current_scores, holdout_of, parse_labels
 from es_features.reports.written import as_written
-from es_features.skipgrams.settings import FeatureSettings
 from es_features.store import folder
-from es_features.store.index import LocalIndex
 from es_features.store.model import write_model
-from es_features.store.scores import Scores
 
-_TEST_VALUES = 2**23  # in a block: many, since each looks the kept columns up anew
+_STRONGEST = 10  # phrases for each class
 log = logging.getLogger(__name__)
 
 
 def train(job: Job) -> dict[str, Any]:
     """Returns the metrics."""
-    scores = current_scores(job)
-    key = model_key(job, scores.folder.key)
+    stored = Stored(job, current_scores(job))
+    key = model_key(job, stored.scores.folder.key, stored.meta)
     folder.require_ours(job.out / "metrics.json", '"made_by": "es-features"')
     if all(folder.is_fresh(job.out / name, key) for name in ("model", "evaluation")):
         log.info("model: fresh")
     else:
-        _fit(job, scores, key)
+        _fit(stored, key)
     metrics: dict[str, Any] = folder.Folder(job.out / "evaluation").meta["metrics"]
     with folder.writing_file(job.out / "metrics.json") as file:
         file.write(json.dumps(metrics, indent=2).encode() + b"\n")
     return metrics
 
 
-def current_scores(job: Job) -> Scores:
-    if not folder.exists(job.out / "scores"):
-        raise UserError(f"There are no features in {job.out}. Run `es-features features` first.")
-    scores = Scores(job.out / "scores")
-    check_unchanged("analysis", job.analysis, scores.meta["index"]["analysis"], "run")
-    check_unchanged("features", job.features, scores.meta["features"], "features")
-    if not job.publishes and folder.exists(job.out / "index") and not texts_of(job, scores):
-        raise UserError(f"The index in {job.out} has changed. Run `es-features features` first.")
-    return scores
-
-
-def texts_of(job: Job, scores: Scores) -> LocalIndex | None:
-    """The local index behind these scores, if there is one: only it has the original texts."""
-    path = job.out / "index"
-    matches = folder.exists(path) and folder.Folder(path).key == scores.meta["index"]["key"]
-    return LocalIndex(path) if matches else None
-
-
-def training_set(job: Job, scores: Scores) -> tuple[FeatureBlocks, Targets]:
-    """The training rows, and then the sample of the unlabeled split."""
-    rows, kind = scores.rows("train"), TASKS[scores.meta["index"].get("task", Classes.name)]
-    labels = parse_labels(kind, rows["label"])
-    try:
-        task = kind.found_in(labels)
-    except UserError as error:
-        raise UserError(f"{job.data.train or 'The training set'}: {error}") from None
-    weights = rows["weight"].to_numpy() if "weight" in rows else None
-    targets = Targets.of(task, labels, weights, rows["group"].to_list())
-    matrix = scores.mined()
-    features = FeatureBlocks(scores.vocabulary, matrix, _max_n(job, scores), job.out)
-    return features, targets.with_unlabeled(len(matrix) - len(rows))
-
-
-def parse_labels(task: Task | type[Task], cells: pl.Series) -> list[Any]:
-    return [None if cell is None else task.parse(cell) for cell in cells.to_list()]
-
-
-def _max_n(job: Job, scores: Scores) -> int:
-    """The matrices' own if the user chose it, and else the default model's."""
-    mined: int = scores.meta["features"]["max_n"]
-    if mined != FeatureSettings().max_n or insists_on_default_max_n(job):
-        return mined
-    tokens = int(scores.rows("train")["length"].sum()) + scores.meta.get("unlabeled_tokens", 0)
-    return longest_gram(tokens)
-
-
-def _fit(job: Job, scores: Scores, key: str) -> None:
-    features, targets = training_set(job, scores)
-    index, test = scores.meta["index"], scores.rows("test")
+def _fit(stored: Stored, key: str) -> None:
+    job, meta, targets = stored.job, stored.meta, stored.targets
     if job.model.submission and not (
         isinstance(targets.task, Classes) and targets.task.n_outputs == 1
     ):
@@ -110,64 +57,78 @@ def _fit(job: Job, scores: Scores, key: str) -> None:
         folder.writing(job.out / "model", "model", key) as draft,
     ):
         fit = _fit_baseline if job.model.kind in BASELINES else _fit_skipgrams
-        model, decisions, facts = fit(job, scores, features, targets)
+        (model, held, held_decisions, _), decisions, facts = fit(stored)
         write_model(draft, model)
-        draft.meta |= {name: index.get(name) for name in ("text", "id", "reading")}
-        draft.meta |= {"settings": job.model.model_dump(), "scores": scores.folder.key}
-        facts |= {"n_train": len(targets.rows), "overlap": index.get("overlap")}
+        draft.meta |= {name: meta.get(name) for name in ("text", "id", "reading")}
+        draft.meta |= {"settings": job.model.model_dump(), "scores": stored.scores.folder.key}
+        index = {name: meta[name] for name in ("key", "content") if name in meta}
+        draft.meta |= {"index": index, "labels": stored.labels_key}
+        facts |= {"n_train": len(targets.rows), "overlap": meta.get("overlap")}
         draft.meta["trained"] = facts
-        labels = parse_labels(model.task, test["label"])
-        evaluation.meta["metrics"] = measure(model.task, labels, decisions) | facts
-        evaluation.append("decisions", decisions, np.float64)
+        rows, tested_on, groups = stored.labels.rows.filter(split="test"), "test", None
         if job.model.submission:
-            _write_submission(model, test["id"], decisions, evaluation.path / "submission.csv")
+            _write_submission(model, rows["id"], decisions, evaluation.path / "submission.csv")
+        if holdout_of(meta):
+            rows, decisions, groups = stored.rows[held], held_decisions, targets.groups[held]
+            tested_on = "held-out"
+        metrics = measure(model.task, parse_labels(model.task, rows["label"]), decisions, groups)
+        picked = int(targets.picked[targets.rows].sum())
+        evaluation.meta["metrics"] = metrics | facts | {"tested_on": tested_on, "picked": picked}
+        evaluation.append("rows", rows["row"].to_numpy(), np.int64)
+        evaluation.append("decisions", decisions, np.float64)
     log.info("model: saved in %s", job.out / "model")
 
 
-def measure(task: Task, labels: list[Any], decisions: Floats) -> dict[str, Any]:
+def measure(
+    task: Task, labels: list[Any], decisions: Floats, groups: Ints | None = None
+) -> dict[str, Any]:
     """The metrics on the rows that have a label."""
     labeled = np.array([label is not None for label in labels], bool)
-    metrics = task.measure(list(compress(labels, labeled)), decisions[labeled])
-    about = {"n_test": int(labeled.sum()), "classes": task.classes, "made_by": "es-features"}
-    return {"task": task.name} | metrics | about
+    labels, decisions = list(compress(labels, labeled)), decisions[labeled]
+    metrics = task.measure(labels, decisions)
+    bounds = interval(task.main_score(labels, decisions), groups) if labels else None
+    about = {"n_test": len(labels), "classes": task.classes, "made_by": "es-features"}
+    return {"task": task.name} | metrics | {"interval": bounds} | about
 
 
-def _fit_skipgrams(
-    job: Job, scores: Scores, features: FeatureBlocks, targets: Targets
-) -> tuple[TextModel, Floats, dict[str, Any]]:
-    analysis, mined = scores.meta["index"]["analysis"], scores.vocabulary
-    model, columns, validation = fit_model(
-        features, targets, job.model, analysis, model_weighting(job)
-    )
-    test, tokens = scores.matrix("test"), scores.test_tokens()
-
-    def decide(block: Rows) -> Floats:
-        return model.from_skipgrams(model.vocabulary.weigh(block.columns(columns), model.weighting))
-
-    decisions = model.from_spelling(
-        Bags.of_scores(test, mined) if tokens is None else Bags.of(tokens)
-    )
-    decisions += np.concatenate([decisions[:0], *in_threads(decide, test.blocks(_TEST_VALUES))])
-    phrases = as_written(strongest(model, features, targets, 10), texts_of(job, scores))
+def _fit_skipgrams(stored: Stored) -> tuple[Fitted, Floats, dict[str, Any]]:
+    """Also gives the decisions on the test split, and facts about the model."""
+    job, training, targets = stored.job, stored.training, stored.targets
+    fitted = fit_model(training, targets, job.model, model_weighting(job), holdout_of(stored.meta))
+    model = cast(SkipGramModel, fitted.model)
+    phrases = as_written(strongest_phrases(stored, model), stored.index)
     names = {label: [*dict.fromkeys(p.text for p in found)] for label, found in phrases.items()}
-    counts = {"features": len(mined), "features_used": model.n_features}
-    return model, decisions, counts | {"validation": validation, "strongest": names}
+    facts = {"features": len(training.vocabulary), "features_used": model.n_features}
+    decisions = model.decide_documents(stored.test()[1])
+    return fitted, decisions, facts | {"validation": fitted.validation, "strongest": names}
 
 
-def _fit_baseline(
-    job: Job, scores: Scores, features: FeatureBlocks, targets: Targets
-) -> tuple[TextModel, Floats, dict[str, Any]]:
-    from es_features.studies.baselines import fit_baseline
+def strongest_phrases(stored: Stored, model: SkipGramModel) -> dict[Any, list[Phrase]]:
+    """Each phrase's `rows` are those of the index."""
+    found = strongest(model.skipgrams, stored.training, stored.targets, _STRONGEST)
+    rows = stored.rows["row"].to_numpy()
+    return {name: [p._replace(rows=rows[p.rows]) for p in each] for name, each in found.items()}
 
-    if not (index := texts_of(job, scores)):
-        raise UserError("A baseline reads the original texts. Run `es-features index` here first.")
-    if "weight" in scores.rows("train"):
-        raise UserError("data.weight does not apply to a baseline.")
-    texts, labeled = list(index.texts("train")), targets.labeled
-    unlabeled = [*compress(texts, ~labeled), *index.texts("unlabeled")]
-    known = list(compress(texts, labeled)), targets.values[labeled]
-    model = fit_baseline(cast(Baseline, job.model.kind), *known, targets.task, unlabeled)
-    return model, model.decide(index.texts("test")), {"features_used": len(model.terms)}
+
+def _fit_baseline(stored: Stored) -> tuple[Fitted, Floats, dict[str, Any]]:
+    from es_features.studies.baselines import BaselineModel, fit_baseline
+
+    targets, kind, rows = stored.targets, cast(Baseline, stored.job.model.kind), stored.labels.rows
+    for setting in {"weight", "keywords"}.intersection(rows.columns):
+        raise UserError(f"data.{setting} does not apply to a baseline.")
+    texts = np.array(stored.texts(rows["row"], "A baseline"), object)
+    own = texts[stored.rows["row"].to_numpy()]
+    unlabeled = texts[(rows["label"].is_null() & (rows["split"] != "test")).to_numpy()]
+
+    def fit(known: Targets) -> BaselineModel:
+        fitted = known.rows
+        return fit_baseline(kind, list(own[fitted]), known.values[fitted], known.task, unlabeled)
+
+    holdout, model = holdout_of(stored.meta), fit(targets)
+    held_out = HeldOut.enough(targets, holdout) if holdout else HeldOut(targets, [])
+    held = cross_validate(held_out, lambda known, scored: fit(known).decide(own[scored]))
+    decisions = model.decide(texts[(rows["split"] == "test").to_numpy()])
+    return Fitted.of(model, held_out, held, {}), decisions, {"features_used": len(model.terms)}
 
 
 def _write_submission(model: TextModel, ids: pl.Series, decisions: Floats, path: Path) -> None:

@@ -2,12 +2,14 @@
 
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
 from es_features.cluster.published.identity import Identity
 from es_features.errors import UserError
 from es_features.job import Job
 from es_features.pipeline import freshness, report_state
-from es_features.pipeline.keys import export_key, model_key, scores_key
+from es_features.pipeline.keys import content_key, export_key, model_key, scores_key
 from es_features.pipeline.working_files import CHECKPOINT, INPUT_NOTE, LEMMA_JOURNAL, SOURCE_COPY
 from es_features.store import folder
 
@@ -41,10 +43,14 @@ def status(job: Job) -> Iterator[str]:
 
 
 def _wanted_keys(job: Job) -> dict[str, str]:
-    index = freshness.wanted_index_key(job)
-    scores = scores_key(job, index)
-    later = {"features": export_key(job, scores), "model": model_key(job, scores)}
-    return {"index": index, "scores": scores, **later}
+    index: dict[str, Any] = {"key": freshness.wanted_index_key(job)}
+    with suppress(UserError):
+        # Only reading would show whether changed input has the same texts, so it counts as new.
+        stored = folder.Folder(job.out / "index").meta
+        index = stored if stored["key"] == index["key"] else index
+    scores = scores_key(job, content_key(index))
+    later = {"features": export_key(job, scores, index), "model": model_key(job, scores, index)}
+    return {"index": index["key"], "scores": scores, **later}
 
 
 def _is_stale(job: Job, name: str, stage: folder.Folder) -> bool:
@@ -52,20 +58,25 @@ def _is_stale(job: Job, name: str, stage: folder.Folder) -> bool:
     meta = stage.meta
     if name == "index":
         return bool(freshness.changes(job.analysis, meta["analysis"]))
-    built_on = meta["index"]["key"] if name == "scores" else meta.get("scores", "")
     parent = job.out / _PARENTS[name]
-    if folder.exists(parent) and built_on != folder.Folder(parent).key:
-        return True
+    above = folder.Folder(parent) if folder.exists(parent) else None
     if name == "scores":
-        return bool(freshness.changes(job.features, meta["features"]))
+        is_behind = bool(above and content_key(above.meta) != content_key(meta["index"]))
+        return is_behind or bool(freshness.changes(job.features, meta["features"]))
+    if above and meta.get("scores", "") != above.key:
+        return True
+    index = meta.get("index", {"key": ""})
+    if folder.exists(job.out / "index"):
+        index = folder.Folder(job.out / "index").meta
     if name == "features":
-        return bool(freshness.changes(job.features, freshness.exported(stage)))
+        is_relabelled = meta.get("index", index)["key"] != index["key"]
+        return is_relabelled or bool(freshness.changes(job.features, freshness.exported(stage)))
     if "settings" not in meta:  # saved from Python
         return False
     # With its own settings, a model gets another key only from another trainer.
     if not job.model.model_fields_set:
         job = job.model_copy(update={"model": job.model.model_copy(update=meta["settings"])})
-    return model_key(job, built_on) != stage.key
+    return model_key(job, meta["scores"], index) != stage.key
 
 
 def _about(stage: folder.Folder) -> str:

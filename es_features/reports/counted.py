@@ -1,7 +1,7 @@
 """Count exactly how many training documents hold each of the strongest phrases."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,17 +38,23 @@ class Counted(NamedTuple):
 
 
 def count_forms(
-    found: dict[Any, list[Phrase]], targets: Targets, index: LocalIndex | None, scores: Rows
+    found: dict[Any, list[Phrase]],
+    targets: Targets,
+    index: LocalIndex | None,
+    scores: Rows,
+    index_rows: Ints,
 ) -> dict[Any, list[Counted]]:
     """A row for each phrase's commonest form, and for other common ones, as "worst" is of `bad`.
 
     A row counts the labeled documents that hold the words which it shows, in any letter case. With
     no index it shows lemmas, and those are counted in the training matrix `scores`.
+    `index_rows` says where each of that matrix's rows lies in the index.
     """
     forms = written_forms(found, index, _SAMPLE)
     wanted = [f for phrases in forms.values() for each in phrases for f in each[:_FORMS]]
     texts = [form.text for form in wanted]
-    rows = _in_texts(texts, index) if index else _in_matrix([f.phrase for f in wanted], scores)
+    phrases = [form.phrase for form in wanted]
+    rows = _in_texts(texts, index, index_rows) if index else _in_matrix(phrases, scores)
     holders, tables = dict(zip(texts, rows, strict=True)), {}
     for side in targets.task.sides():
         if side.name not in forms:
@@ -85,9 +91,10 @@ def _in_matrix(phrases: list[Phrase], scores: Rows) -> list[Ints]:
     return [holders[number] for number in numbers]
 
 
-def _in_texts(forms: list[str], index: LocalIndex) -> list[Ints]:
+def _in_texts(forms: list[str], index: LocalIndex, index_rows: Ints) -> list[Ints]:
     """For each form, the training rows whose text has its words side by side."""
-    analysis, texts, done = index.meta["analysis"], index.texts("train"), 0
+    analysis, done = index.meta["analysis"], 0
+    texts = chain(index.texts("train"), index.texts_at(index_rows[index.size("train") :]))
     wanted = _words(forms, analysis)
     phrases = [wanted.document(row) for row in range(len(wanted))]
     holders: list[list[Ints]] = [[np.zeros(0, int)] for _ in forms]

@@ -38,7 +38,7 @@ def render(
     if labels and isinstance(task, Numbers):
         figures = {"bands": _bands(task.encode(labels), task.predict(decisions))}
     if isinstance(model, SkipGramModel):
-        table = breakdown(mined, model.vocabulary, model.weights)
+        table = breakdown(mined, model.vocabulary, model.skipgrams.weights)
         parts = pl.col("mined", "used", "weight")
         figures["kinds"] = table.with_columns((parts / parts.sum()).fill_nan(0)).to_dicts()
     scores = metrics.get("per_class", {})

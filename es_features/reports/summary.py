@@ -12,17 +12,19 @@ def training_lines(metrics: Metrics) -> Iterator[str]:
     """What `run` and `train` print."""
     n_train, n_features = metrics["n_train"], metrics["features_used"]
     yield f"Trained on {n_train:,} documents, using {n_features:,} features"
-    if unlabeled := metrics.get("validation", {}).get("unlabeled"):
-        count = f"{unlabeled['documents']:,} unlabeled documents"
-        if unlabeled["used"]:
-            yield f"Also learned from {unlabeled['used']:,} of {count}, as validation showed a gain"
-        else:
-            yield f"Left out {count}, as validation showed no gain from them"
+    yield from _unlabeled(metrics.get("validation", {}).get("unlabeled"))
     classes = _weakest_first(metrics)
     if metrics["n_test"]:
         yield from _headline(metrics)
         yield from _per_class(metrics, classes[:_BRIEF])
         yield from _confused(metrics, 3 if len(classes) > 2 else 0)
+    if metrics.get("picked") and metrics["tested_on"] == "held-out":
+        yield (
+            f"No score counts the {metrics['picked']:,} documents that were picked for labelling, "
+            "because they are not a random sample"
+        )
+    elif metrics.get("tested_on") == "held-out" and not metrics["n_test"]:
+        yield "There are too few labeled documents to hold any out, so there is no score"
     strongest = metrics.get("strongest", {})
     for label in list(strongest)[:_BRIEF]:
         yield f"Strongest for {label}: {' | '.join(strongest[label])}"
@@ -33,6 +35,7 @@ def training_lines(metrics: Metrics) -> Iterator[str]:
 def evaluation_lines(metrics: Metrics) -> Iterator[str]:
     """What `evaluate` prints."""
     yield from _headline(metrics)
+    yield from _against(metrics["against"]) if "against" in metrics else ()
     yield from _per_class(metrics, _weakest_first(metrics))
     yield from _confused(metrics, 10)
     if "calibration" in metrics:
@@ -44,20 +47,55 @@ def evaluation_lines(metrics: Metrics) -> Iterator[str]:
             yield f"{row['threshold']:17.2f}" + "".join(f"{row[name]:11.1%}" for name in shares)
 
 
-def _headline(metrics: Metrics) -> Iterator[str]:
-    documents, constant = f"on {metrics['n_test']:,} test documents", metrics["constant"]
-    if "rmse" in metrics:
-        yield f"RMSE {metrics['rmse']:.4g}, MAE {metrics['mae']:.4g} {documents}"
-        errors = f"RMSE {constant['rmse']:.4g}, MAE {constant['mae']:.4g}"
-        yield f"Always guessing {constant['label']:.4g}: {errors}"
-    elif "micro_f1" in metrics:
-        yield f"Micro F1 {metrics['micro_f1']:.2%}, macro F1 {metrics['macro_f1']:.2%} {documents}"
-        yield f"Always guessing {','.join(constant['label'])}: micro F1 {constant['micro_f1']:.2%}"
+def _unlabeled(account: dict[str, Any] | None) -> Iterator[str]:
+    if not account or not account["documents"]:
+        return
+    count = f"{account['documents']:,} unlabeled documents"
+    if account["used"]:
+        yield f"Also learned from {account['used']:,} of {count}, as validation showed a gain"
+    elif account["validated"]:
+        yield f"Left out {count}, as validation showed no gain from them"
     else:
+        yield f"Left out {count}: with so few labels, nothing could be validated"
+
+
+def _against(against: dict[str, Any]) -> Iterator[str]:
+    (low, high), difference = against["interval"], against["difference"]
+    if is_error := against["metric"] == "rmse":
+        yield f"The other model's RMSE is {against['other']:.4g}"
+        gap = f"{difference:+.4g} (95% interval {low:+.4g} to {high:+.4g})"
+    else:
+        yield f"The other model scores {against['other']:.2%}"
+        gap = f"{100 * difference:+.2f} points (95% interval {100 * low:+.2f} to {100 * high:+.2f})"
+    verdict = "This may be chance"
+    if against["p_value"] < 0.05:
+        verdict = f"This model is {'worse' if (difference > 0) == is_error else 'better'}"
+    yield f"Difference: {gap}. {verdict} (paired test, p = {against['p_value']:.2g})"
+    for row in against["changed"][:5]:
+        moved = f"F1 {row['f1']:.1%} against {row['other_f1']:.1%}"
+        yield f"Moved: {row['label']}, {moved} on {row['support']:,} documents"
+
+
+def _headline(metrics: Metrics) -> Iterator[str]:
+    held = metrics.get("tested_on") == "held-out"
+    documents = f"on {metrics['n_test']:,} {'held-out' if held else 'test'} documents"
+    constant, (low, high) = metrics["constant"], metrics["interval"]
+    sure = f"(95% interval {low:.1%} to {high:.1%}) {documents}"
+    if "rmse" in metrics:
+        yield f"RMSE {metrics['rmse']:.4g} (95% interval {low:.4g} to {high:.4g}) {documents}"
+        errors = f"RMSE {constant['rmse']:.4g}, MAE {constant['mae']:.4g}"
+        yield f"MAE {metrics['mae']:.4g}. Always guessing {constant['label']:.4g}: {errors}"
+    elif "micro_f1" in metrics:
+        yield f"Micro F1 {metrics['micro_f1']:.2%} {sure}"
+        guess = f"{','.join(constant['label'])}: micro F1 {constant['micro_f1']:.2%}"
+        yield f"Macro F1 {metrics['macro_f1']:.2%}. Always guessing {guess}"
+    else:
+        yield f"Accuracy {metrics['accuracy']:.2%} {sure}"
         auc = "" if metrics["auc"] is None else f", AUC {metrics['auc']:.4f}"
-        yield f"Accuracy {metrics['accuracy']:.2%}{auc} {documents}"
-        guess = f"Always guessing {constant['label']}: accuracy {constant['accuracy']:.2%}"
-        yield f"Macro F1 {metrics['macro_f1']:.2%}. {guess}"
+        guess = f"{constant['label']}: accuracy {constant['accuracy']:.2%}"
+        yield f"Macro F1 {metrics['macro_f1']:.2%}{auc}. Always guessing {guess}"
+    if held:
+        yield "Each was predicted by a model that had not seen it. The saved model learned from all"
     if unseen := metrics.get("unseen"):
         names = ", ".join(f"{name} ({count:,})" for name, count in list(unseen.items())[:_BRIEF])
         more = f" and {len(unseen) - _BRIEF:,} more" if len(unseen) > _BRIEF else ""

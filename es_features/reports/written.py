@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from es_features.analysis import chunks
 from es_features.analysis.words import Rules, is_plain
@@ -48,7 +47,7 @@ def written_forms(
     """
     if index is None:
         return {name: [[_as_lemmas(p)] for p in phrases] for name, phrases in found.items()}
-    tokens = index.tokens("train")
+    tokens = index.all_tokens
     lengths = tokens.lengths
 
     def sampled(phrase: Phrase) -> list[int]:
@@ -59,7 +58,7 @@ def written_forms(
 
     samples = {name: list(map(sampled, phrases)) for name, phrases in found.items()}
     rows = sorted({row for lists in samples.values() for rows in lists for row in rows})
-    texts = dict(zip(rows, read_texts(index, rows), strict=True))
+    texts = dict(zip(rows, index.texts_at(np.array(rows, np.int64)), strict=True))
     places = dict(zip(rows, _places(list(texts.values()), index.meta["analysis"]), strict=True))
 
     def forms(phrase: Phrase, rows: list[int]) -> list[Written]:
@@ -80,13 +79,6 @@ def written_forms(
         ] or [_as_lemmas(phrase)]
 
     return {name: list(map(forms, phrases, samples[name])) for name, phrases in found.items()}
-
-
-def read_texts(index: LocalIndex, rows: list[int]) -> list[str]:
-    """The texts of these rows of the whole index. `rows` must be in ascending order."""
-    documents = index.documents.select("text").with_row_index()
-    documents = documents.head(max(rows, default=0) + 1).filter(pl.col("index").is_in(rows))
-    return documents.collect(engine="streaming")["text"].to_list()
 
 
 def _as_lemmas(phrase: Phrase) -> Written:

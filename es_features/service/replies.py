@@ -4,7 +4,7 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 
-from es_features.models.explanations.explanation import Explanation, explain
+from es_features.models.explanations.explanation import Explanation
 from es_features.models.model import SkipGramModel
 
 MAX_VALUES = 1_000_000  # in an answer of /features
@@ -25,7 +25,7 @@ def features(model: SkipGramModel, texts: list[str]) -> list[dict[str, float]]:
 def explanations(model: SkipGramModel, texts: list[str]) -> list[dict[str, Any]]:
     answers = []
     for text in texts:
-        why = explain(model, text, limit=MAX_LISTED // len(texts))
+        why = model.explain(text, limit=MAX_LISTED // len(texts))
         others = list(map(_fields, why.others))
         answers.append(_fields(why) | {"others": others, "html": why._repr_html_()})
     return answers

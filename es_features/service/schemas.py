@@ -40,6 +40,7 @@ class Reasons(Prediction):
     highlights: list[Place] = Field(description="Words: start, end (in code points), value")
     passages: list[Place] = Field(description="Up to ten, strongest first")
     rest: float = Field(description="The value of the words in no passage")
+    keywords: list[tuple[str, float]] = Field(description="The contributions of keyword fields")
     remarks: list[str]
 
 

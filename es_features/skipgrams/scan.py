@@ -13,10 +13,11 @@ from es_features.kernels.arrays import Floats, Ints, runs
 from es_features.kernels.compiled import bit_count, data_pointer, jitable, kernel, prefetch
 from es_features.kernels.lanes import value_in_bucket
 from es_features.kernels.matrix import Rows, stack
+from es_features.kernels.resources import require_memory
 from es_features.kernels.threads import in_threads
 from es_features.skipgrams.mining import reach
 from es_features.skipgrams.score import apply_idf, match_weight, score
-from es_features.skipgrams.settings import Weighting
+from es_features.skipgrams.settings import SHRINK, Weighting
 from es_features.skipgrams.tree import (
     BELOW_NEXT,
     BUCKET,
@@ -97,6 +98,14 @@ class Scanner:
         if self.weighting == "idf":  # in place, while the block is still in the cache
             apply_idf(*scores.arrays()[:2], vocabulary.idf, data)
         return scores
+
+
+def training_rows(scanner: Scanner, tokens: Tokens) -> Rows:
+    """The matrix of the documents that were mined, whose size is known before it is made."""
+    values = int(scanner.vocabulary.df.sum())
+    remedy = f"{SHRINK} Or use the command line, which keeps matrices on disk."
+    require_memory(8 * values, f"A matrix of {values:,} values", remedy)
+    return scanner.rows(tokens)
 
 
 @kernel

@@ -12,19 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 from es_features.analysis.analyzer import Analyzer
 from es_features.analysis.settings import AnalysisSettings
 from es_features.analysis.tokens import Tokens
-from es_features.kernels.matrix import Rows
-from es_features.kernels.resources import require_memory
 from es_features.skipgrams.mining import mine
-from es_features.skipgrams.scan import Scanner
-from es_features.skipgrams.settings import SHRINK, FeatureSettings
-
-
-def training_rows(scanner: Scanner, tokens: Tokens) -> Rows:
-    """The matrix of the documents that were mined, whose size is known before it is made."""
-    values = int(scanner.vocabulary.df.sum())
-    remedy = f"{SHRINK} Or use the command line, which keeps matrices on disk."
-    require_memory(8 * values, f"A matrix of {values:,} values", remedy)
-    return scanner.rows(tokens)
+from es_features.skipgrams.scan import Scanner, training_rows
+from es_features.skipgrams.settings import FeatureSettings
 
 
 class TextEstimator(BaseEstimator):  # type: ignore[misc]
@@ -71,8 +61,6 @@ class SkipGramVectorizer(TransformerMixin, TextEstimator, auto_wrap_output_keys=
     vocabulary_ : dict
         From a column's name to its number.
     """
-
-    max_features: int | None = None  # for pickles that were made without it
 
     def __init__(
         self,

@@ -1,9 +1,9 @@
 """The skip-grams that make up the columns of a matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from es_features.skipgrams.settings import MAX_N, MAX_SLOP, Weighting
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from es_features.store.folder import Draft, Folder
 
 MAX_SIZE = 2**28 - 2  # of grams and of columns: the scanner packs both into one integer
 ARRAYS = {
@@ -128,11 +130,28 @@ class Vocabulary:
             n_documents=self.n_documents,
         )
 
+    def recounted(self, df: Ints, n_documents: int) -> "Vocabulary":
+        return replace(self, df=df, n_documents=n_documents)
+
     def most_frequent(self, count: int | None) -> "Vocabulary":
         """The `count` columns with the highest df. Of equals, the earlier and so shorter stay."""
         if count is None:
             return self
         return self.select(np.sort(np.argsort(-self.df, kind="stable")[:count]))
+
+    def write(self, draft: "Draft") -> None:
+        draft.json("lemmas", self.lemmas)
+        draft.meta |= {"columns": len(self), "n_documents": self.n_documents}
+        for name, dtype in ARRAYS.items():
+            draft.append(name, getattr(self, name), dtype)
+
+    @classmethod
+    def read(cls, folder: "Folder") -> Self:
+        arrays = {name: np.array(folder.array(name, dtype)) for name, dtype in ARRAYS.items()}
+        vocabulary = cls(folder.json("lemmas"), n_documents=folder.meta["n_documents"], **arrays)
+        if not vocabulary.is_sound() or len(vocabulary) != folder.meta["columns"]:
+            raise folder.damaged("(its vocabulary)")
+        return vocabulary
 
     def is_sound(self) -> bool:
         """Whether this is a well-formed tree: the kernels trust it and check no bounds."""

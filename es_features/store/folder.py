@@ -15,7 +15,7 @@ from es_features.kernels.arrays import mapped
 from es_features.kernels.threads import run_all
 from es_features.store import modes
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "es-features.json"
 _LOCK = ".es-features.lock"
 _GLANCE_BYTES = 2**24

@@ -89,6 +89,17 @@ class LocalIndex:
     def texts(self, split: str) -> Iterator[str]:
         return _texts(self.documents, *self._bounds(split))
 
+    def texts_at(self, rows: Ints) -> list[str]:
+        """Of these rows of the whole index, in the order given."""
+        wanted, places = np.unique(rows, return_inverse=True)
+        documents = (
+            self.documents.select("text").with_row_index().head(int(rows.max(initial=0)) + 1)
+        )
+        documents = documents.filter(
+            pl.col("index").is_in(pl.Series(wanted, dtype=pl.UInt32).implode())
+        )
+        return documents.collect(engine="streaming")["text"].gather(places).to_list()
+
     def tokens(self, split: str) -> Tokens:
         return self.all_tokens.rows(*self._bounds(split))
 

@@ -9,33 +9,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from es_features.analysis.tokens import Tokens
-from es_features.kernels.arrays import are_indices, are_offsets
+from es_features.kernels.arrays import Ints, are_indices, are_offsets
 from es_features.kernels.matrix import Rows
 from es_features.kernels.threads import run_all
 from es_features.progress import progress
-from es_features.skipgrams.vocabulary import ARRAYS, Vocabulary
+from es_features.skipgrams.vocabulary import Vocabulary
 from es_features.store.folder import Draft, Folder
 
 if TYPE_CHECKING:
     import polars as pl
 
 ROWS = "rows.parquet"
+MATCHED = ["train", "test"]  # the splits that get a matrix
+_BATCH_TOKENS = 2**24
 _CSR = {"data": np.float32, "indices": np.int32, "indptr": np.int64}
-
-
-def write_vocabulary(draft: Draft, vocabulary: Vocabulary) -> None:
-    draft.json("lemmas", vocabulary.lemmas)
-    draft.meta |= {"columns": len(vocabulary), "n_documents": vocabulary.n_documents}
-    for name, dtype in ARRAYS.items():
-        draft.append(name, getattr(vocabulary, name), dtype)
-
-
-def read_vocabulary(folder: Folder) -> Vocabulary:
-    arrays = {name: np.array(folder.array(name, dtype)) for name, dtype in ARRAYS.items()}
-    vocabulary = Vocabulary(folder.json("lemmas"), n_documents=folder.meta["n_documents"], **arrays)
-    if not vocabulary.is_sound() or len(vocabulary) != folder.meta["columns"]:
-        raise folder.damaged("(its vocabulary)")
-    return vocabulary
 
 
 def write_matrix(draft: Draft, split: str, blocks: Iterable[Rows], n_rows: int | None) -> None:
@@ -53,12 +40,14 @@ def write_matrix(draft: Draft, split: str, blocks: Iterable[Rows], n_rows: int |
     draft.meta.setdefault("values", {})[split] = size
 
 
-def write_test_tokens(draft: Draft, tokens: Tokens) -> None:
+def write_tokens(draft: Draft, split: str, tokens: Tokens) -> None:
     used = np.zeros(len(tokens.lemmas), bool)
     used[tokens.ids] = True
-    draft.json("test.lemmas", list(compress(tokens.lemmas, used)))
-    draft.append("test.ids", (np.cumsum(used, dtype=np.int32) - 1)[tokens.ids], np.int32)
-    draft.append("test.offsets", tokens.offsets, np.int64)
+    numbers = np.cumsum(used, dtype=np.int32) - 1
+    draft.json(f"{split}.lemmas", list(compress(tokens.lemmas, used)))
+    for start in range(0, len(tokens.ids) + 1, _BATCH_TOKENS):
+        draft.append(f"{split}.ids", numbers[tokens.ids[start : start + _BATCH_TOKENS]], np.int32)
+    draft.append(f"{split}.offsets", tokens.offsets, np.int64)
 
 
 def read_matrix(folder: Folder | Draft, name: str) -> Rows:
@@ -74,33 +63,42 @@ class Scores:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return read_vocabulary(self.folder)
+        return Vocabulary.read(self.folder)
 
-    def rows(self, split: str) -> "pl.DataFrame":
+    def rows(self) -> "pl.DataFrame":
+        """Of the training and the test documents, as they were when they were matched."""
         import polars as pl
 
-        return pl.read_parquet(self.folder.file(ROWS), glob=False).filter(split=split)
+        return pl.read_parquet(self.folder.file(ROWS), glob=False)
+
+    def size(self, split: str) -> int:
+        return int(self.meta["index"]["sizes"][split])
 
     def matrix(self, split: str) -> Rows:
-        return self._checked(split).rows(0, len(self.rows(split)))
+        return self._checked(split).rows(0, self.size(split))
 
     def mined(self) -> Rows:
         """The training rows, then the sample of the unlabeled split that was mined with them."""
         return self._checked("train")
 
-    def test_tokens(self) -> Tokens | None:
-        """Subwords need the lemmas that have no column too. Format 1 did not keep them."""
-        if "test.ids.int32" not in self.folder.files:
+    def sample(self) -> Ints:
+        """The places of that sample in the unlabeled split. Earlier formats did not keep them."""
+        has_places = "sample.int64" in self.folder.files
+        return self.folder.array("sample", np.int64) if has_places else np.zeros(0, np.int64)
+
+    def tokens(self, split: str) -> Tokens | None:
+        """The lemmas of `mined` or of the test rows. Subwords need those with no column too."""
+        if f"{split}.ids.int32" not in self.folder.files:
             return None
-        ids = self.folder.array("test.ids", np.int32)
-        offsets = self.folder.array("test.offsets", np.int64)
-        tokens = Tokens(ids, offsets, self.folder.json("test.lemmas"))
+        ids = self.folder.array(f"{split}.ids", np.int32)
+        offsets = self.folder.array(f"{split}.offsets", np.int64)
+        tokens = Tokens(ids, offsets, self.folder.json(f"{split}.lemmas"))
         if not (are_indices(ids, len(tokens.lemmas)) and are_offsets(offsets, len(ids))):
-            raise self.folder.damaged("test.ids.int32")
+            raise self.folder.damaged(f"{split}.ids.int32")
         return tokens
 
     def _checked(self, split: str) -> Rows:
         rows, more = read_matrix(self.folder, split), self.meta.get("unlabeled", 0)
-        if not rows.is_sound() or len(rows) != len(self.rows(split)) + more * (split == "train"):
+        if not rows.is_sound() or len(rows) != self.size(split) + more * (split == "train"):
             raise self.folder.damaged(f"{split}.indices.int32")
         return rows

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.resources import files
 from itertools import chain
 from typing import Any
@@ -16,7 +16,8 @@ from es_features.analysis.tokens import Tokens
 from es_features.errors import UserError
 from es_features.kernels.arrays import Floats, Ints
 from es_features.kernels.threads import thread_count
-from es_features.models.model import TextModel
+from es_features.models.model import Input, TextModel
+from es_features.models.records import Fields, Records
 from es_features.models.settings import Baseline
 from es_features.models.tasks import Classes, Task
 from es_features.skipgrams.places import find
@@ -35,13 +36,14 @@ class BaselineModel(TextModel):
     terms: list[str]
     arrays: dict[str, Any]
     task: Task
+    fields: Fields = field(default_factory=Fields)
 
     def features(self, counts: csr_matrix) -> csr_matrix:
         places = (np.arange(len(self.terms)), self.arrays["feature"])
         return (counts @ csr_matrix((self.arrays["factor"], places))).astype(np.float32)
 
-    def decide(self, texts: Iterable[str]) -> Floats:
-        features = self.features(_count(texts, self.terms))
+    def decide(self, texts: Input) -> Floats:
+        features = self.features(_count(Records.of(texts, self.fields).texts, self.terms))
         vote = self._bayes if "mean" in self.arrays else self._forest
         blocks = (features[i : i + 2000].toarray() for i in range(0, features.shape[0], 2000))
         return np.concatenate([[], *map(vote, blocks)])[:, None]

@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from es_features.kernels.arrays import Floats, Ints
+from es_features.kernels.arrays import Flags, Floats, Ints
 from es_features.kernels.matrix import Rows
 from es_features.kernels.threads import run_all
+from es_features.kernels.view import View
 from es_features.models.explanations.breakdown import breakdown
-from es_features.models.features.block import Block
 from es_features.models.solvers.solver import fit_linear
-from es_features.models.splits import folds
 from es_features.models.tasks import Classes
 from es_features.models.weights import Weights
 from es_features.skipgrams.vocabulary import Vocabulary
@@ -34,7 +33,7 @@ class PaperModel(NamedTuple):
         """The weights, and their decisions on the `test` rows."""
         fitted, _ = fit_linear(rows, y, costs, self.loss, self.l1_ratio, tol=_TOL)
         weights = Weights.of(fitted[:, :-1])
-        return weights, weights.decide(Block.of(test)) + fitted[:, -1]
+        return weights, weights.decide(View.of(test)) + fitted[:, -1]
 
 
 MODELS = {
@@ -69,9 +68,8 @@ class Extraction(NamedTuple):
         )
 
 
-def tuned_c(model: PaperModel, unigrams: Rows, y: Ints, units: Ints) -> float:
+def tuned_c(model: PaperModel, unigrams: Rows, y: Ints, held_out: list[Flags]) -> float:
     """The C of the best five-fold accuracy, among powers of two times the paper's."""
-    held_out = folds(y, units, 5)
 
     def right(c: float) -> float:
         fits = (model.fit(unigrams, y, np.where(held, 0.0, c), unigrams)[1] for held in held_out)

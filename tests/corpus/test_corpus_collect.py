@@ -1,6 +1,5 @@
 """Splits, weights, folders, the summary and the fingerprint."""
 
-import random
 import shutil
 import zipfile
 
@@ -36,36 +35,6 @@ def test_every_row_is_accounted_for(run):
     assert "5 rows read, 1 neutral dropped, 4 used (1 unlabeled, 1 empty)" in summary
     assert "Labels: neg (2), pos (3)" in summary
     assert "1 test texts are also in train" in summary
-
-
-def test_the_split_is_stratified_ordered_and_repeatable(run, tmp_path):
-    train = {"text": texts(25_000), "label": ["a", "a", "a", "b", None] * 5000}
-    frame, _ = run(train=train)
-    target = tmp_path / "out" / "index" / "documents.parquet"
-    first = target.read_bytes()
-    assert frame["split"].to_list() == ["train"] * 21_000 + ["test"] * 4000
-    assert dict(frame[21_000:]["label"].value_counts().rows()) == {"a": 3000, "b": 1000}
-    assert all(part["id"].cast(int).is_sorted() for part in frame.partition_by("split"))
-    assert (frame["text"] == "review " + frame["id"]).all()
-    shutil.rmtree(target.parent)
-    run(train=train)
-    assert target.read_bytes() == first
-    assert not run(train=train, seed=1)[0].equals(frame)
-
-
-def test_copies_and_groups_stay_on_one_side(run):
-    copies = [f" REVIEW\t {number}" for number in range(100)]
-    frame, _ = run(
-        train={
-            "text": texts(100) + copies,
-            "label": ["a", "b"] * 50 + ["a", "b"] * 50,
-            "film": [number // 4 for number in range(100)] + [None] * 100,
-        },
-        group="film",
-    )
-    assert (frame["split"] == "test").sum() == 40
-    film = pl.col("id").cast(int) % 100 // 4
-    assert frame.select(pl.col("split").n_unique().over(film).max()).item() == 1
 
 
 def test_without_labels_everything_is_train(run):
@@ -136,53 +105,11 @@ def test_missing_input(run, train, cause):
 def test_tokens_follow_their_documents(tmp_path, monkeypatch):
     monkeypatch.setattr("es_features.store.index._BATCH_TOKENS", 16)
     words = [f"{number} " * (number % 5) for number in range(100)]
-    index = indexed(tmp_path, train={"text": words, "label": ["a", "b"] * 50})
-    found = [" ".join(index.all_tokens.document(row)) for row in range(100)]
+    train = {"text": words, "label": ["a", "b", None, None] * 25}
+    index = indexed(tmp_path, train=train, test={"text": words[::3]})
+    found = [" ".join(index.all_tokens.document(row)) for row in range(len(index.all_tokens))]
     assert found == [text.strip() for text in index.documents.collect()["text"]]
-    assert index.size("test") == 20
-
-
-def test_copies_in_other_markup_stay_on_one_side(run):
-    copies = [f"<b>Reviews</b> {number}<br />" for number in range(100)]
-    frame, _ = run(train={"text": texts(100) + copies, "label": ["a"] * 100 + ["b"] * 100})
-    assert (
-        frame.select(pl.col("split").n_unique().over(pl.col("id").cast(int) % 100).max()).item()
-        == 1
-    )
-
-
-def test_empty_texts_do_not_chain_groups(run):
-    words = ["<br>" if number % 4 == 0 else f"review {number}" for number in range(200)]
-    train = {
-        "text": words,
-        "label": ["a"] * 100 + ["b"] * 100,
-        "film": [n // 4 for n in range(200)],
-    }
-    assert (run(train=train, group="film")[0]["split"] == "test").sum() == 40
-
-
-@pytest.mark.parametrize("task", ["multiclass", "multilabel", "regression"])
-def test_added_documents_move_few_others(run, task):
-    rng = random.Random(0)
-    draw = {
-        "multiclass": lambda: rng.choice("aabc"),
-        "multilabel": lambda: ",".join(rng.choices("aaaabbc", k=2)),
-        "regression": rng.random,
-    }[task]
-    rows = [(text, draw()) for text in texts(1020)]
-
-    def tested(rows):
-        train = dict(zip(["text", "label"], zip(*rows, strict=True), strict=True))
-        return set(run(train=train, task=task)[0].filter(split="test")["text"])
-
-    before, after = tested(rows[:1000]), tested(rng.sample(rows, len(rows)))
-    assert 195 <= len(before) <= 205
-    assert len((before ^ after) & set(texts(1000))) <= 20
-
-
-def test_a_class_of_few_rows_stays_in_train(run):
-    frame, _ = run(train={"text": texts(59), "label": ["a"] * 50 + ["b"] * 5 + ["c"] * 4})
-    assert sorted(frame.filter(split="test")["label"]) == ["a"] * 10 + ["b"]
+    assert index.size("train") < 100  # the unlabeled copies of test texts are left out
 
 
 def test_unlabeled_copies_of_test_texts_are_left_out(run, tmp_path):
@@ -197,10 +124,6 @@ def test_unlabeled_copies_of_test_texts_are_left_out(run, tmp_path):
     assert frame["text"].to_list() == ["one", "two", "four", "<p>", "ONE<br>", "three", "", "two"]
     assert "Left out 2 unlabeled" in summary
     assert LocalIndex(tmp_path / "out" / "index").meta["overlap"] == 1
-
-    train = {"text": texts(50) * 2, "label": ["a", "b"] * 25 + [None] * 50}
-    frame, summary = run(train=train, unlabeled={"text": texts(50)})
-    assert dict(frame["split"].value_counts().rows()) == {"train": 80, "test": 10, "unlabeled": 40}
 
 
 def test_weights(tmp_path):

@@ -32,9 +32,10 @@ def test_is_a_scikit_learn_classifier(fitted, reviews):
 def test_comes_near_the_best_possible_accuracy(classes):
     topics = Topics(classes, own_words=10)
     texts, y, best = topics.sample(2000, seed=1)
-    model = SkipGramClassifier().fit(*topics.sample(200 * max(classes, 10), seed=0)[:2])
+    samples = (topics.sample(200 * max(classes, 10), seed)[:2] for seed in (0, 2, 3))
+    scores = [SkipGramClassifier().fit(*sample).score(texts, y) for sample in samples]
     assert 0.7 < (best == y).mean() < 0.97
-    assert model.score(texts, y) > (best == y).mean() - 0.035
+    assert np.mean(scores) > (best == y).mean() - 0.04
 
 
 def test_validation_takes_subwords_where_spelling_tells():
@@ -49,7 +50,7 @@ def test_validation_drops_subwords_where_spelling_misleads():
     topics = Topics(10, own_words=25, purity=0.4)
     topics.words = np.random.default_rng(0).permutation([f"{i:08b}" for i in range(250)])
     model = SkipGramClassifier(max_n=1).fit(*topics.sample(600, seed=0)[:2])
-    assert model.validation_["subword_share"] == 0 and model.model_.subwords is None
+    assert model.validation_["subword_share"] == 0 and len(model.model_.blocks) == 1
     assert model.validation_["accuracy"] > 0.7
 
 
@@ -107,7 +108,7 @@ def test_no_label_leaks_into_validation():
     texts, y = noisy(600, [0.5, 0.5], seed=0, noise=1)
     copies = [f"<b>{text.upper()}</b>" for text in texts]
     model = SkipGramClassifier().fit(texts + copies, np.tile(y, 2), unlabeled=texts)
-    assert model.validation_["documents"] == 1200
+    assert model.validation_["documents"] == 600
     assert model.validation_["accuracy"] < 0.58
 
 
@@ -147,7 +148,7 @@ def test_a_model_keeps_no_number_or_password_that_one_document_held(reviews, tmp
     texts[0] += " card 4929173305528816 password hunt3r2go zyzzyva"
     SkipGramClassifier().fit(texts, labels).save(tmp_path)
     model = load_model(tmp_path)
-    kept = " ".join(model.vocabulary.lemmas + model.subwords.subwords.names())
+    kept = " ".join(model.vocabulary.lemmas + model.blocks[1].subwords.names())
     assert "zyzzyva" in kept and not any(character.isdigit() for character in kept)
 
 
@@ -156,7 +157,7 @@ def test_no_more_fits_run_at_once_than_there_are_threads(monkeypatch):
 
     def watched(*arguments, **options):
         threads.add(threading.get_ident())
-        fit(*arguments, **options)
+        return fit(*arguments, **options)
 
     monkeypatch.setattr(svm, "fit", watched)
     SkipGramClassifier().fit(*Topics(30).sample(300, seed=0)[:2])

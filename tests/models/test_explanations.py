@@ -8,8 +8,7 @@ import pytest
 from corpora import Topics, inflected
 
 from es_features import SkipGramClassifier, SkipGramRegressor
-from es_features.models.explanations.explanation import explain
-from es_features.models.explanations.terms import Terms
+from es_features.models.records import Documents
 from es_features.skipgrams.places import find
 
 
@@ -44,16 +43,15 @@ def test_token_shares_equal_a_plain_reference(fitted, reviews):
     model = fitted.model_
     for text in reviews(20, seed=5)[0]:
         tokens = model.analyzer.analyze([f"{text} zzz {text}"])
-        terms, wanted = Terms.of(model, tokens), np.zeros(len(tokens.ids))
-        shares = terms.towards(np.ones(1))
-        for column, share in zip(terms.scores.indices, shares.columns, strict=True):
+        found = model.skipgrams.explainer(Documents(tokens), [])(np.ones(1))
+        columns, wanted = model.skipgrams.scanner.rows(tokens).indices, np.zeros(len(tokens.ids))
+        for column, share in zip(columns, found.values, strict=True):
             lemmas, slop = model.vocabulary.words(column), int(model.vocabulary.slop[column])
             _, places = find(tokens, lemmas, slop)
             weights = 1 / (places[:, -1] - places[:, 0] + 2)
             words = [i for i, lemma in enumerate(lemmas) if lemma not in ".,"] or range(len(lemmas))
             for match, weight in zip(places, weights / weights.sum(), strict=True):
                 wanted[match[words]] += share * weight / len(words)
-        found = terms.spread(shares._replace(lemmas=0 * shares.lemmas))
         np.testing.assert_allclose(found.tokens, wanted, atol=1e-9)
 
 
@@ -92,7 +90,7 @@ def test_a_mistake_is_explained_against_its_true_class():
     texts, y, _ = Topics(5).sample(300, seed=0)
     model = SkipGramClassifier().fit(texts, y)
     first, *_, last = np.argsort(-model.predict_proba(texts[:1])[0])
-    why = explain(model.model_, texts[0], truth=last)
+    why = model.model_.explain(texts[0], truth=last)
     assert (why.towards, why.against) == (first, last)
     check_sums(why)
 
@@ -105,12 +103,12 @@ def test_a_hundred_tags_need_no_more_memory_than_the_manual_states():
     text = " ".join(rng.choice(names, 12_000))
     model.explain("w1x w2x")
     tracemalloc.start()
-    why = explain(model, text, limit=5000)
+    why = model.explain(text, limit=5000)
     page = why._repr_html_()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(why.others) == 99 and peak < 500 * len(text) and len(page) < 30 * len(text)
-    assert "Only the 5 likeliest of 100 tags" in explain(model, "w1x", limit=50).render()
+    assert "Only the 5 likeliest of 100 tags" in model.explain("w1x", limit=50).render()
 
 
 def test_each_given_tag_is_explained(reviews):
@@ -129,7 +127,7 @@ def test_each_given_tag_is_explained(reviews):
     none = model.explain("the kitchen")
     assert none.label == none.others == [] and none.towards == none.runners_up[0][0]
     assert none.remarks[0] == f"No tag reached its threshold. {none.towards} is the likeliest."
-    missed = explain(model.model_, "a waste of time", truth=["clean"])
+    missed = model.model_.explain("a waste of time", truth=["clean"])
     assert [missed.towards, missed.others[0].towards] == ["waste", "clean"]
     assert "clean does not apply" in missed.render()
 

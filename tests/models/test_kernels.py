@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.sparse import csr_matrix, identity
+from scipy.sparse import csr_matrix
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 from es_features.kernels.lanes import LANES
 from es_features.kernels.matrix import Rows
+from es_features.kernels.view import View
+from es_features.models.blocks.spelling import Subwords
 from es_features.models.default import svm
 from es_features.models.default.selection import Selection
-from es_features.models.features.block import Block
-from es_features.models.features.subwords import Subwords
 
 
 def subwords_of(lemma):
@@ -55,12 +55,14 @@ def test_each_lane_agrees_with_scikit_learn_on_a_scaled_copy(seed, hinge, monkey
     wanted = rng.permutation(30 + 70 * seed) < 30
     wide = rng.random((80, len(wanted)), np.float32)
     wide[:, wanted] = dense[0]
-    matrices = wide, dense[1], dense[1], identity(30, np.float32)
-    first, *others = (Block.of(Rows.of(csr_matrix(matrix))) for matrix in matrices)
-    data = svm.Data(first, Selection.covering(wanted).bitmap, *others, np.zeros(80, "f"))
-    models = svm.Models(*tables, share, np.zeros(LANES, np.float32))
-    svm.fit(models, data, rows, y.astype(np.float32), costs, hinge=hinge, shrinks=False)
-    ours = svm.decide(models, data, np.arange(80))
+    views = (View.of(Rows.of(csr_matrix(matrix))) for matrix in (wide, dense[1]))
+    bitmaps = (Selection.covering(flags).bitmap for flags in (wanted, np.ones(30, bool)))
+    parts = tuple(
+        svm.Part.of(*part, True, np.zeros(80, "f"))
+        for part in zip(views, bitmaps, tables, (1 - share, share), strict=True)
+    )
+    intercept = svm.fit(parts, rows, y.astype(np.float32), costs, hinge=hinge, shrinks=False)
+    ours = svm.decide(parts, intercept, np.arange(80))
     assert ours.std() > 0.1
     for k in range(LANES):
         blocks = [normalize(x * scale[:, k]) for x, scale in zip(dense, scales, strict=True)]

@@ -58,7 +58,7 @@ def test_matrices_and_model_are_those_of_the_estimators(cli, table, reviews, tmp
     np.testing.assert_allclose(model.predict_proba(new), classifier.predict_proba(X_new), atol=1e-5)
     assert len(model.vocabulary) == np.count_nonzero(classifier.coef_) < X.shape[1]
     assert json.loads((out / "metrics.json").read_text())["accuracy"] == 1
-    assert "Accuracy 100.00%, AUC 1.0000" in shown.out and "waste" in shown.out
+    assert "Accuracy 100.00% (95% interval 91.2% to 100.0%)" in shown.out and "waste" in shown.out
 
 
 @pytest.mark.parametrize(
@@ -90,6 +90,8 @@ def test_stages_run_one_by_one_and_refuse_stale_input(cli, table, reviews, tmp_p
     cli("features", "--out", out)
     assert "no labels" in cli("train", "--out", out, code=1).err
     cli("index", "--train", table(file, text=texts, label=labels), "--out", out)
+    assert "scores    fresh" in (shown := cli("status", out).out) and "features  stale" in shown
+    cli("index", "--train", table(file, text=texts[::-1], label=labels[::-1]), "--out", out)
     assert "scores    stale" in cli("status", out).out
     assert "has changed" in cli("train", "--out", out, code=1).err
     cli("features", "--out", out)

@@ -119,7 +119,10 @@ READERS = {
         (scores := Scores(path)).vocabulary,
         scores.mined(),
         scores.matrix("test"),
-        scores.test_tokens(),
+        scores.tokens("train"),
+        scores.tokens("test"),
+        scores.rows(),
+        scores.sample(),
     ],
 }
 
@@ -127,7 +130,8 @@ READERS = {
 @pytest.mark.parametrize("stage", READERS)
 def test_damage_is_refused_by_name(out, stage):
     for file in (out / stage).iterdir():
-        whole = file.read_bytes()
+        if not (whole := file.read_bytes()):  # the test split, when none was given
+            continue
         middle = len(whole) // 2
         flipped = whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :]
         for damaged in (whole[:middle], flipped):

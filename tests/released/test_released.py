@@ -60,7 +60,7 @@ def test_status_and_report_read_the_old_folder(cli, release):
     states = dict(line.split()[:2] for line in cli("status", "out").out.splitlines())
     assert [states[name] for name in ("index", "scores", "features")] == ["fresh"] * 3
     # A model is stale once a newer trainer would fit another one.
-    assert states["model"] == {"180afdc": "stale", "8392caf": "fresh"}[release]
+    assert states["model"] == "stale"  # today's trainer would fit another
     Path("out/report.html").unlink()
     cli("report", "out")
     assert {"180afdc": "playe", "8392caf": "play"}[release] in Path("out/report.html").read_text()

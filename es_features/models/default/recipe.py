@@ -3,15 +3,15 @@
 from typing import NamedTuple
 
 from es_features.kernels.lanes import LANES
+from es_features.models.default.constants import FEW_OUTPUTS
 from es_features.models.tasks import Task
-
-FEW_OUTPUTS = 5  # with more, each one has few rows of its own, and needs a higher C
 
 
 class Recipe(NamedTuple):
     subword_share: float  # of a row's squared length
     decay: float  # each further lemma of a gram scales its column by this
     C: float
+    keyword_share: float = 0.0  # the keywords' squared length, where the text's is 1
 
 
 def candidates(task: Task, selective: bool = False) -> list[Recipe]:

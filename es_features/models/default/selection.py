@@ -53,3 +53,12 @@ def read_row(block: Any, row: int, bitmap: Ints, data: Floats, indices: Ints) ->
         kept_values[kept], kept_columns[kept] = values[i], found >> 1
         kept += found & 1
     return kept_values, kept_columns, kept
+
+
+@jitable
+def reread_row(block: Any, row: int, bitmap: Ints, data: Floats, indices: Ints, size: int) -> Any:
+    """What `read_row` last gave for this block, without selecting the values again."""
+    if len(bitmap):
+        return data_pointer(data), data_pointer(indices), size
+    start = block.starts[row]
+    return data_pointer(block.data[start:]), data_pointer(block.indices[start:]), size

@@ -2,8 +2,8 @@
 
     minimize  |w|^2 / 2  +  sum_i cost_i * loss(y_i, w . x_i + intercept)
 
-The loss is the squared hinge, or for numbers the squared error. A row x_i is its skip-grams and its
-subwords. Each column is scaled, and each block then brought to its share of a squared length of 1.
+The loss is the squared hinge, or for numbers the squared error. A row x_i has a part in each block.
+Each column is scaled, and each part is then brought to a squared length of its block's share.
 
 Each model is a SIMD lane with its own targets, costs, scales and shares, so a lane can be another
 class or another recipe. Rows are scaled as they are read: a scaled copy would cost more than a fit.
@@ -11,15 +11,15 @@ class or another recipe. Rows are scaled as they are read: a scaled copy would c
 
 from collections.abc import Iterator
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from es_features.kernels.arrays import Floats, Ints
-from es_features.kernels.compiled import data_pointer, jitable, kernel, prefetch
+from es_features.kernels.compiled import borrowing_kernel, data_pointer, jitable, kernel, prefetch
 from es_features.kernels.lanes import LANES, load, multiply_add, store
-from es_features.models.default.selection import read_row
-from es_features.models.features.block import Block
+from es_features.kernels.view import View
+from es_features.models.default.selection import read_row, reread_row
 
 # The intercept's feature. At 1 it would be half of every row, and take twice the passes.
 CONSTANT = 0.25
@@ -28,7 +28,6 @@ CONSTANT = 0.25
 TOL, MAX_PASSES = 0.12, 50
 #: A table has one cache line for each column: the lanes' weights, then their squared scales.
 WIDTH = 2 * LANES
-_ALL = np.zeros(0, np.int64)
 _EASY = 0.05  # dual variable: a row below it, in every lane, is nearly beyond its margins
 
 
@@ -38,37 +37,45 @@ def empty_table(n_rows: int) -> Floats:
     return flat[start : start + n_rows * WIDTH].reshape(n_rows, WIDTH)
 
 
-class Models(NamedTuple):
-    """Eight models. Their weights are those of the unscaled columns."""
+class Part(NamedTuple):
+    """One block's rows, and the eight models' weights for its unscaled columns."""
 
-    skipgrams: Floats  # a table
-    subwords: Floats  # a table
-    subword_share: Floats  # (lanes,)
-    intercept: Floats  # (lanes,)
+    rows: View
+    selected: Ints  # the bitmap of the `Selection` of its columns that the table has
+    table: Floats
+    shares: Floats  # (lanes,)
+    own: float  # 1 if a row's scaled values count towards its length, and else 0
+    added: Floats  # for each row: what else its squared length has
+    buffers: tuple[Floats, Ints]  # for the selected values of one row
 
-
-class Data(NamedTuple):
-    skipgrams: Block
-    selected: Ints  # the bitmap of the `Selection` of its columns that the models have
-    subwords: Block
-    unigrams: Block
-    spelling: Block
-    unknown: Floats  # per row: what lemmas with no column add to the squared length of `skipgrams`
+    @classmethod
+    def of(
+        cls, rows: View, selected: Ints, table: Floats, shares: Floats, own: bool, added: Floats
+    ) -> Self:
+        size = int(rows.sizes.max(initial=0)) + 1 if len(selected) else 0
+        buffers = np.empty(size, np.float32), np.empty(size, np.uint32)
+        return cls(rows, selected, table, shares, float(own), added, buffers)
 
 
 def fit(
-    models: Models, data: Data, rows: Ints, y: Floats, costs: Floats, *, hinge: bool, shrinks: bool
-) -> None:
-    """Fit `models`, whose weights are zero, to these `rows`. `y` and `costs` are (rows, lanes)."""
-    factors = _factors(_subword_sums(models, data, rows), models.subword_share)
-    dual, gaps, room = np.zeros_like(y), np.zeros(len(rows)), _room(data.skipgrams)
+    parts: tuple[Part, ...], rows: Ints, y: Floats, costs: Floats, *, hinge: bool, shrinks: bool
+) -> Floats:
+    """Fit the parts' weights, from zero, to these `rows`, and return the intercepts.
+
+    `y` and `costs` are (rows, lanes).
+    """
+    if len(parts) == 1:  # an empty second part spares compiling the kernel for another length
+        parts += (parts[0]._replace(rows=parts[0].rows.emptied(), selected=parts[0].selected[:0]),)
+    dual, gaps, intercept = np.zeros_like(y), np.zeros(len(rows)), np.zeros(LANES, np.float32)
+    scratch = np.empty((2, len(parts), WIDTH), np.float32), np.empty(len(parts), np.int64)
     shuffle = np.random.default_rng(0).shuffle
     for order in _shrinking(y, dual) if shrinks else repeat(np.arange(len(rows)), MAX_PASSES):
         shuffle(order)
-        _sweep(models, data, rows, order, y, costs, hinge, factors, dual, gaps, room)
+        _sweep(parts, intercept, rows, order, y, costs, hinge, dual, gaps, scratch)
         # At the minimum, this half sum is the objective.
         if not shrinks and gaps.sum() <= TOL * np.vdot(costs * y, dual) / 2:
             break
+    return intercept
 
 
 def _shrinking(y: Floats, dual: Floats) -> Iterator[Ints]:
@@ -80,38 +87,14 @@ def _shrinking(y: Floats, dual: Floats) -> Iterator[Ints]:
         yield np.flatnonzero((np.abs(dual) > _EASY).any(axis=1))
 
 
-def decide(models: Models, data: Data, rows: Ints) -> Floats:
+def decide(parts: tuple[Part, ...], intercept: Floats, rows: Ints) -> Floats:
     """Decision values, of shape (rows, lanes)."""
-    skipgrams = _sums(data.skipgrams, rows, models.skipgrams, data.selected)
-    skipgrams[:, LANES:] += data.unknown[rows, None]
-    subwords, share = _subword_sums(models, data, rows), models.subword_share
-    values: Floats = skipgrams[:, :LANES] * _factors(skipgrams, 1 - share) + models.intercept
-    return values + subwords[:, :LANES] * _factors(subwords, share)
-
-
-def _subword_sums(models: Models, data: Data, rows: Ints) -> Floats:
-    """A block's length is taken lemma by lemma, so that predicting needs one look-up a lemma."""
-    if not data.subwords.n_columns:
-        return np.zeros((len(rows), WIDTH), np.float32)
-    lemmas = _sums(data.spelling, np.arange(data.unigrams.n_columns), models.subwords)
-    return _sums(data.unigrams, rows, lemmas)
-
-
-def _factors(sums: Floats, share: Floats) -> Floats:
-    """What brings each row to its `share` of a squared length of 1."""
-    squares = sums[:, LANES:]
-    factors: Floats = np.sqrt(share / np.where(squares > 0, squares, np.inf))
-    return factors
-
-
-def _sums(block: Block, rows: Ints, table: Floats, selected: Ints = _ALL) -> Floats:
-    _sum_rows(block, selected, _room(block), rows, table, sums := empty_table(len(rows)))
-    return sums
-
-
-def _room(block: Block) -> tuple[Floats, Ints]:
-    size = int(block.sizes.max(initial=0)) + 1
-    return np.empty(size, np.float32), np.empty(size, np.uint32)
+    values = np.tile(intercept, (len(rows), 1))
+    for part in parts:
+        _sum_rows(part, rows, sums := empty_table(len(rows)))
+        squares = part.own * sums[:, LANES:] + part.added[rows, None]
+        values += sums[:, :LANES] * np.sqrt(part.shares / np.where(squares > 0, squares, np.inf))
+    return values
 
 
 @jitable
@@ -148,62 +131,55 @@ def _prefetch_row(block: Any, later: int, soon: int) -> None:
 
 
 @kernel
-def _sum_rows(
-    block: Block,
-    selected: Ints,
-    room: tuple[Floats, Ints],
-    rows: Ints,
-    table: Floats,
-    sums: Floats,
-) -> None:
-    """`_sum_row` for each of `rows`. The result is itself a table, with a column for each row."""
+def _sum_rows(part: Part, rows: Ints, sums: Floats) -> None:
+    """`_sum_row` for each of `rows`."""
     for i in range(len(rows)):
-        _sum_row(read_row(block, rows[i], selected, *room), table, sums, i)
+        _sum_row(read_row(part.rows, rows[i], part.selected, *part.buffers), part.table, sums, i)
 
 
-@kernel
+@borrowing_kernel
 def _sweep(
-    models: Models,
-    data: Data,
+    parts: tuple[Part, ...],
+    intercept: Floats,
     rows: Ints,
     order: Ints,
     y: Floats,
     costs: Floats,
     hinge: bool,
-    subword_factors: Floats,
     dual: Floats,
     gaps: Floats,
-    room: tuple[Floats, Ints],
+    scratch: tuple[Floats, Ints],
 ) -> None:
     """Improve each row's dual variables once, and note in `gaps` its duality gap before that.
 
     The weights are `sum_i cost_i * dual_i * x_i`. At the minimum, `dual_i` is twice the residual.
     """
-    sums, steps = np.empty((2, WIDTH), np.float32), np.empty((2, LANES), np.float32)
-    zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
+    sums, factors, sizes = scratch[0][0], scratch[0][1], scratch[1]
+    zero, half = np.float32(0), np.float32(0.5)
     constant, last = np.float32(CONSTANT**2), len(order) - 1
-    intercept, subword_share, everything = models.intercept, models.subword_share, data.selected[:0]
     for turn, i in enumerate(order):
         # In random order, a short row takes longer to find than to fit. So look ahead, in stages.
         far = order[min(turn + 8, last)]
         later, soon = rows[order[min(turn + 4, last)]], rows[order[min(turn + 2, last)]]
         prefetch(data_pointer(rows), far)
-        for values in (y, costs, subword_factors, dual):
+        for values in (y, costs, dual):
             prefetch(data_pointer(values), far * LANES)
-        prefetch(data_pointer(data.unknown), later)
-        _prefetch_row(data.skipgrams, later, soon)
-        _prefetch_row(data.subwords, later, soon)
-        skipgrams = read_row(data.skipgrams, rows[i], data.selected, *room)
-        subwords = read_row(data.subwords, rows[i], everything, *room)
-        _sum_row(skipgrams, models.skipgrams, sums, 0)
-        _sum_row(subwords, models.subwords, sums, 1)
+        for b in range(len(parts)):
+            part = parts[b]
+            prefetch(data_pointer(part.added), later)
+            _prefetch_row(part.rows, later, soon)
+            row = read_row(part.rows, rows[i], part.selected, *part.buffers)
+            _sum_row(row, part.table, sums, b)
+            sizes[b], own, added = row[2], np.float32(part.own), part.added[rows[i]]
+            for k in range(LANES):
+                length = own * sums[b, LANES + k] + added
+                factors[b, k] = np.sqrt(part.shares[k] / length) if length > 0 else zero
         gap = moved = zero
         for k in range(LANES):
-            square, share = sums[0, LANES + k], one - subword_share[k]
-            length = square + data.unknown[rows[i]]
-            first, second = np.sqrt(share / length) if length > 0 else zero, subword_factors[i, k]
-            residual = y[i, k] - (first * sums[0, k] + second * sums[1, k] + intercept[k])
-            norm = first * first * square + second * second * sums[1, LANES + k] + constant
+            residual, norm = y[i, k] - intercept[k], constant
+            for b in range(len(parts)):
+                residual -= factors[b, k] * sums[b, k]
+                norm += factors[b, k] * factors[b, k] * sums[b, LANES + k]
             old = dual[i, k]
             new = old + (residual - half * old) / (costs[i, k] * norm + half)
             error = residual
@@ -212,10 +188,12 @@ def _sweep(
                 new = new if new * y[i, k] > 0 else zero
             gap += costs[i, k] * (error * error + half * half * old * old - old * residual)
             step, dual[i, k] = costs[i, k] * (new - old), new
-            steps[0, k], steps[1, k] = step * first, step * second
+            for b in range(len(parts)):
+                factors[b, k] *= step
             intercept[k] += step * constant
             moved += abs(step)
         gaps[i] = gap
-        if moved:
-            _add_row(skipgrams, models.skipgrams, load(steps, 0))
-            _add_row(subwords, models.subwords, load(steps, LANES))
+        for b in range(len(parts) if moved else 0):
+            part = parts[b]
+            row = reread_row(part.rows, rows[i], part.selected, *part.buffers, sizes[b])
+            _add_row(row, part.table, load(factors, b * WIDTH))

@@ -10,28 +10,21 @@ from es_features.kernels.compiled import kernel
 from es_features.kernels.lanes import LANES, load, multiply_add, store
 from es_features.kernels.matrix import Rows
 from es_features.kernels.threads import run_all
-from es_features.models.default import svm
+from es_features.models.blocks.block import Scales, TrainingBlock, by_level
+from es_features.models.default import constants, svm
 from es_features.models.default.recipe import Recipe
-from es_features.models.default.scales import BlockScales, Scales, largest, scale_all
+from es_features.models.default.scales import Scaled, largest, scale_all, within
 from es_features.models.default.selection import Selection
-from es_features.models.features.training import FeatureBlocks
 from es_features.models.targets import Targets
-from es_features.models.weights import Unknown, Weights
-
-# A weight is dropped when its effect on all the training decisions, as a root of summed squares,
-# is below about this. On folds of twelve sets, that raised the log loss by a thousandth.
-_LEAST_EFFECT = 0.03
-_PSEUDO_COST = 0.12  # of an error on a row that a model has labeled, where people's cost 1
-_MOST_WEIGHTS = 1_000_000  # 6 MB
+from es_features.models.weights import Weights
 
 Lane = tuple[Recipe, int]  # and an output
 
 
 class Linear(NamedTuple):
-    """Weights for every column of the blocks."""
+    """Weights for every column of each block that a recipe uses."""
 
-    skipgrams: Weights
-    subwords: Weights | None
+    weights: dict[TrainingBlock, Weights]
     intercept: Floats
 
 
@@ -44,29 +37,47 @@ class _Kept(NamedTuple):
     effect: Floats
 
 
+class _Prepared(NamedTuple):
+    """A block, as one set of rows scales it."""
+
+    block: TrainingBlock
+    scales: Scales
+    selection: Selection  # all the columns that have a scale, and maybe more
+    added: Floats  # to each row's squared length
+
+    @classmethod
+    def of(cls, block: TrainingBlock, scales: Scales) -> Self:
+        added = block.added_squares(scales.squares).astype(np.float32)
+        return cls(block, scales, Selection.covering(scales.squares > 0), added)
+
+    def part(self, recipes: Sequence[Recipe]) -> svm.Part:
+        """For the solver, with a recipe in each lane."""
+        block, (columns, bitmap) = self.block, self.selection
+        shares = np.array([block.share(recipe) for recipe in recipes], np.float32)
+        decay = np.array([recipe.decay for recipe in recipes], np.float32)
+        level_ends = np.searchsorted(columns, block.level_ends.astype(np.int32))
+        table = _table(self.scales.squares[columns], level_ends, decay)
+        return svm.Part.of(block.rows, bitmap, table, shares, block.measures_rows, self.added)
+
+
 class Trainer(NamedTuple):
     """Rows of weight zero leave no trace, not even in df."""
 
-    features: FeatureBlocks
     targets: Targets
     budget: int  # the most columns that have a scale
-    scales: Scales
-    selection: Selection  # of the skip-grams: all that have a scale, and maybe more
-    unknown: Unknown
-    unknown_squares: Floats  # per row
+    prepared: list[_Prepared]
 
     @classmethod
-    def of(
-        cls, features: FeatureBlocks, targets: Targets, scales: Scales, budget: int, subwords: bool
-    ) -> Self:
-        scales, unigrams = scales.within(budget, features.gram_order, subwords), features.unigrams
-        squares = scales.skipgrams.squares[: unigrams.n_columns]
-        # An unknown lemma counts twice as a typical known one: for itself, and for its grams.
-        typical = np.median(squares[squares > 0]) if squares.any() else 0
-        unknown = Unknown(float(np.sqrt(2 * typical)), len(squares))
-        added = unknown.squares(unigrams, squares).astype(np.float32)
-        selection = Selection.covering(scales.skipgrams.squares > 0)
-        return cls(features, targets, budget, scales, selection, unknown, added)
+    def of(cls, targets: Targets, scaled: Scaled, budget: int) -> Self:
+        return cls(targets, budget, [_Prepared.of(*b) for b in within(scaled, budget).items()])
+
+    @property
+    def blocks(self) -> list[TrainingBlock]:
+        return [prepared.block for prepared in self.prepared]
+
+    @property
+    def n_columns(self) -> int:
+        return sum(int(np.count_nonzero(prepared.scales.squares)) for prepared in self.prepared)
 
     def lanes(self, recipes: Sequence[Recipe]) -> list[list[Lane]]:
         """Every output of every recipe, eight at a time."""
@@ -79,79 +90,67 @@ class Trainer(NamedTuple):
 
     def fit(self, recipe: Recipe) -> Linear:
         """The weights that matter."""
-        n_outputs, scales = self.targets.task.n_outputs, self.scales
-        most = max(_MOST_WEIGHTS, 2 * self.budget)
-        blocks = [scales.skipgrams, *([scales.subwords] if recipe.subword_share else [])]
-        first_subword, selected = len(scales.skipgrams.df), self.selection.columns
-        n_columns = sum(len(block.df) for block in blocks)
-        numbers = [selected, np.arange(first_subword, n_columns, dtype=np.int32)]
-        df = [scales.skipgrams.df[selected], *(block.df for block in blocks[1:])]
+        n_outputs, used = self.targets.task.n_outputs, self._used([recipe])
+        most = max(constants.MOST_WEIGHTS, 2 * self.budget)
+        # The blocks' columns are numbered in one series, so that their weights compete.
+        starts = np.cumsum([0, *(len(prepared.scales.df) for prepared in used)]).tolist()
+        columns = [
+            (p.scales.df[p.selection.columns], p.selection.columns + start)
+            for p, start in zip(used, starts, strict=False)
+        ]
 
         def fit(lanes: list[Lane]) -> tuple[Floats, _Kept]:
-            models, _ = self._fit(lanes)
-            least = _LEAST_EFFECT * min(1, recipe.C)
-            parts = [
-                _Kept(*_extract(*block, lanes[0][1], len(lanes), least))
-                for block in zip(models, df, numbers, strict=False)
+            parts, intercept = self._fit(lanes)
+            least = constants.LEAST_EFFECT * min(1, recipe.C)
+            kept = [
+                _Kept(*_extract(part.table, df, numbers, lanes[0][1], len(lanes), least))
+                for part, (df, numbers) in zip(parts, columns, strict=True)
             ]
-            return models.intercept[: len(lanes)], _strongest(parts, 2 * most * LANES // n_outputs)
+            return intercept[: len(lanes)], _strongest(kept, 2 * most * LANES // n_outputs)
 
-        intercepts, parts = zip(*run_all(fit, self.lanes([recipe])), strict=True)
-        column, output, value, _ = _strongest(parts, most)
-        shares = np.sqrt(np.array([1 - recipe.subword_share, recipe.subword_share], np.float32))
-        value *= np.where(column < first_subword, *shares)
-        coef = Rows.listed(column, output, value, (n_columns, n_outputs))
-        decay = np.float32(recipe.decay) ** np.arange(-1, 8, dtype=np.float32)
-        scale = np.sqrt(scales.skipgrams.squares) * decay[self.features.gram_order]
-        subwords = Weights(coef.rows(first_subword, len(coef)), np.sqrt(blocks[-1].squares))
-        return Linear(
-            Weights(coef.rows(0, first_subword), scale, self.unknown),
-            subwords if recipe.subword_share else None,
-            np.concatenate(intercepts).astype(float),
-        )
+        intercepts, kept = zip(*run_all(fit, self.lanes([recipe])), strict=True)
+        coef = Rows.listed(*_strongest(kept, most)[:3], (starts[-1], n_outputs))
+        weights = {
+            block: Weights(
+                coef.rows(start, stop), np.sqrt(scales.squares) * by_level(block, recipe.decay)
+            ).times(block.share(recipe) ** 0.5)
+            for (block, scales, *_), start, stop in zip(used, starts, starts[1:], strict=False)
+        }
+        return Linear(weights, np.concatenate(intercepts).astype(float))
 
     def narrowed(self, recipe: Recipe, budget: int) -> "Trainer":
         """With only the `budget` of columns whose weights, times their df, are largest."""
-        fitted, worth = self.fit(recipe), []
-        for weights, block in zip((fitted.skipgrams, fitted.subwords), self.scales, strict=True):
-            sizes = np.zeros(len(block.df)) if weights is None else weights.magnitudes()
-            worth.append(sizes * block.df)
-        kept = np.split(largest(np.concatenate(worth), budget), [len(worth[0])])
-        blocks = (BlockScales(b.squares * k, b.df) for b, k in zip(self.scales, kept, strict=True))
-        return Trainer.of(self.features, self.targets, Scales(*blocks), self.budget, subwords=True)
+        fitted, used = self.fit(recipe).weights, self._used([recipe])
+        worth = [fitted[block].magnitudes() * scales.df for block, scales, *_ in used]
+        kept = np.split(largest(np.concatenate(worth), budget), np.cumsum(list(map(len, worth))))
+        prepared = [
+            _Prepared.of(block, Scales(scales.squares * flags, scales.df))
+            for (block, scales, *_), flags in zip(used, kept, strict=False)
+        ]
+        return self._replace(prepared=prepared)
 
-    def _fit(self, lanes: list[Lane]) -> tuple[svm.Models, svm.Data]:
-        features, targets = self.features, self.targets
+    def _used(self, recipes: Sequence[Recipe]) -> list[_Prepared]:
+        return [p for p in self.prepared if any(map(p.block.share, recipes))]
+
+    def _fit(self, lanes: list[Lane]) -> tuple[tuple[svm.Part, ...], Floats]:
+        """The fitted parts, and the intercepts."""
+        targets, rows = self.targets, self.targets.rows
         recipes, outputs = zip(*(lanes + lanes[-1:] * (LANES - len(lanes))), strict=True)
-        share, decay, C = np.ascontiguousarray(np.array(recipes, np.float32).T)
-        columns, bitmap = self.selection
-        level_ends = np.searchsorted(columns, features.vocabulary.level_ends.astype(np.int32))
-        skipgrams = _table(self.scales.skipgrams.squares[columns], level_ends, decay)
-        if share.any():
-            squares, block = self.scales.subwords.squares, features.subwords
-            subwords = _table(squares, np.array([len(squares)]), decay)
-            spelled = block.rows, features.unigrams, block.spelling
-        else:
-            subwords, nothing = svm.empty_table(0), features.unigrams.emptied()
-            spelled = nothing, nothing, nothing
-        data = svm.Data(features.skipgrams, bitmap, *spelled, self.unknown_squares)
-        models = svm.Models(skipgrams, subwords, share, np.zeros(LANES, np.float32))
-        rows = targets.rows
-        weights = targets.weights[rows] * np.where(targets.labeled[rows], 1, _PSEUDO_COST)
-        costs = weights.astype(np.float32)[:, None] * C
+        parts = tuple(prepared.part(recipes) for prepared in self._used(recipes))
+        weights = targets.weights[rows] * np.where(targets.labeled[rows], 1, constants.PSEUDO_COST)
+        costs = weights.astype(np.float32)[:, None] * np.array([r.C for r in recipes], np.float32)
         goals = targets.task.goals(targets.values[rows], np.array(outputs))
         rarity = targets.task.rare_share / (goals > 0).mean(axis=0).clip(1e-4)
-        costs *= np.where(goals > 0, rarity.clip(1) ** 0.7, 1).astype(np.float32)
+        costs *= np.where(goals > 0, rarity.clip(1) ** constants.RARITY_POWER, 1).astype(np.float32)
         many = targets.task.n_outputs > LANES
-        svm.fit(models, data, rows, goals, costs, hinge=targets.task.hinge, shrinks=many)
-        return models, data
+        return parts, svm.fit(parts, rows, goals, costs, hinge=targets.task.hinge, shrinks=many)
 
 
 def make_trainers(
-    features: FeatureBlocks, targets: Sequence[Targets], budget: int, subwords: bool
+    blocks: Sequence[TrainingBlock], targets: Sequence[Targets], budget: int
 ) -> list[Trainer]:
-    pairs = zip(targets, scale_all(features, targets, subwords), strict=True)
-    return run_all(lambda pair: Trainer.of(features, *pair, budget, subwords), pairs)
+    pairs = zip(targets, scale_all(blocks, targets), strict=True)
+    return run_all(lambda pair: Trainer.of(*pair, budget), pairs)
 
 
 def decide_all(

@@ -1,19 +1,19 @@
 """Judge raw decisions on the held-out rows."""
 
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from es_features.kernels.arrays import Floats
 from es_features.kernels.threads import run_all
-from es_features.models.default.folds import Fold
+from es_features.models.default import constants
 from es_features.models.default.recipe import Recipe
 from es_features.models.default.trainer import Trainer, decide_all
-from es_features.models.targets import Targets
+from es_features.models.targets import Fold, Holdout, Targets
 from es_features.models.tasks.task import Calibration
 
-_TOO_FEW_TO_CHOOSE = 100  # rows
+_PICKED_ROWS = 20  # all the picked rows together count for this many random ones in calibration
 
 
 class Choice(NamedTuple):
@@ -29,15 +29,29 @@ class HeldOut:
     """The scored rows of all `folds`, one fold after the other."""
 
     def __init__(self, targets: Targets, folds: list[Fold]) -> None:
-        self.task, self.folds = targets.task, folds
+        self.targets, self.task, self.folds = targets, targets.task, folds
         self.rows = np.concatenate([np.zeros(0, np.intp), *(fold.scored for fold in folds)])
-        self.values, self.weights = targets.values[self.rows], targets.weights[self.rows]
+        self.values, self.weights = targets.values[self.rows], targets.judging_weights(self.rows)
+
+    @classmethod
+    def enough(cls, targets: Targets, holdout: Holdout) -> Self:
+        """One fold of a large training set, and more of a smaller one, up to all of them."""
+        folds, size = [], 0
+        for held, scored in targets.folds(holdout):
+            if size < constants.ENOUGH_HELD_OUT:
+                folds.append(Fold(held, scored[:: 1 + len(scored) // constants.MOST_SCORED]))
+                size += int((~targets.picked[scored]).sum())
+        return cls(targets, folds)
+
+    @property
+    def fold_targets(self) -> list[Targets]:
+        return [self.targets.without(fold.held) for fold in self.folds]
 
     def best(self, trainers: list[Trainer], recipes: list[Recipe]) -> tuple[float, Recipe, Floats]:
         """The least loss, its recipe, and its raw decisions. Too few rows take the first recipe."""
         if not self.folds:
             return 0.0, recipes[0], np.zeros((0, self.task.n_outputs), np.float32)
-        recipes = recipes if len(self.rows) >= _TOO_FEW_TO_CHOOSE else recipes[:1]
+        recipes = recipes if len(self.rows) >= constants.TOO_FEW_TO_CHOOSE else recipes[:1]
         tried = self.decide(trainers, recipes)
         return min(zip(run_all(self.loss, tried), recipes, tried, strict=True), key=itemgetter(0))
 
@@ -57,9 +71,14 @@ class HeldOut:
         return float(np.average(-np.expm1(-self.losses(raw)), weights=self.weights))
 
     def calibrate(self, raw: Floats) -> Calibration:
-        return self.task.calibrate(raw, self.values, self.weights)
+        """Picked rows are harder than new documents, so they count only while others are few."""
+        picked = self.targets.picked[self.rows]
+        factors = np.where(picked, min(1, _PICKED_ROWS / max(picked.sum(), 1)), 1)
+        return self.task.calibrate(raw, self.values, self.weights * factors)
 
-    def summary(self, calibration: Calibration, raw: Floats) -> dict[str, Any]:
-        task, decisions = calibration.task, calibration.apply(raw)
-        score = task.score(self.values, decisions, self.weights) if len(raw) else None
-        return {task.score_name: score, "documents": len(raw)}
+    def summary(self, task: Any, decisions: Floats) -> dict[str, Any]:
+        """The score on the held-out rows that were not picked."""
+        fair = ~self.targets.picked[self.rows]
+        scored = self.values[fair], decisions[fair], self.weights[fair]
+        score = task.score(*scored) if fair.any() else None
+        return {task.score_name: score, "documents": int(fair.sum())}

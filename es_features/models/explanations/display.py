@@ -149,6 +149,7 @@ def _lines(why: "Explanation") -> list[tuple[str, float]]:
     return [
         *passages,
         *rest,
+        *why.keywords,
         ("(where every text starts)", why.intercept),
         ("= total", why.decision),
     ]

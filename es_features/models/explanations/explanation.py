@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from es_features.analysis.analyzer import Analyzer
 from es_features.analysis.tokens import Numbering, Tokens
-from es_features.kernels.arrays import Floats
+from es_features.kernels.arrays import Floats, Ints
+from es_features.models.blocks.block import Block, Terms
 from es_features.models.explanations import display
-from es_features.models.explanations.passages import Highlight, TokenPlaces
-from es_features.models.explanations.terms import Shares, Terms
-from es_features.models.tasks.task import Contrast
-from es_features.skipgrams.vocabulary import escape
-
-if TYPE_CHECKING:
-    from es_features.models.model import SkipGramModel
+from es_features.models.explanations.passages import Highlight, TokenPlaces, TokenShares
+from es_features.models.records import Documents, Records
+from es_features.models.tasks.task import Contrast, Task
 
 _RUNNERS_UP = 3
 _SPELLED = 5  # new words that a remark names
@@ -32,7 +30,8 @@ class Contribution(NamedTuple):
 class Explanation:
     """`intercept` and the `contributions` add up to `decision`. Positive means `towards`.
 
-    So do `intercept` and the `highlights`, or `intercept`, the `passages` and `rest`.
+    So do `intercept`, the `keywords` and the `highlights`. The `passages` and `rest` add up to
+    the `highlights`.
     """
 
     text: str
@@ -48,6 +47,7 @@ class Explanation:
     highlights: list[Highlight]  # words, in the text's order
     passages: list[Highlight]  # strongest first
     rest: float  # the value of the words in no passage
+    keywords: list[Contribution]  # those of the contributions that lie outside the text
     remarks: list[str]
     others: list["Explanation"]  # one for each further tag that applies
 
@@ -73,27 +73,28 @@ class Explanation:
 
 
 def explain(
-    model: "SkipGramModel", text: str, *, truth: Any = None, limit: int | None = None
+    task: Task,
+    analyzer: Analyzer,
+    blocks: list[Block],
+    intercept: Floats,
+    record: Records,
+    truth: Any,
+    limit: int | None,
 ) -> Explanation:
-    """Given the text's true label as `truth`, this explains why the model missed that.
-
-    `limit` bounds the contributions and the highlights of all tags together, and so the memory.
-    """
-    spans = model.analyzer.spans(text)
-    terms = Terms.of(model, Tokens.from_lists([[span.lemma for span in spans]]))
-    places, task = TokenPlaces.of(text, spans), model.task
-    (label,), (probability,) = task.verdicts(terms.decisions)
+    """Why a model of these parts decides as it does on a single record."""
+    spans = analyzer.spans(text := record.texts[0])
+    tokens, places = Tokens.from_lists([[s.lemma for s in spans]]), TokenPlaces.of(text, spans)
+    document = Documents(tokens, record.keywords, record.texts)
+    decisions = intercept + np.sum([block.decide(document) for block in blocks], axis=0)
+    explainers = [block.explainer(document, spans) for block in blocks]
+    (label,), (probability,) = task.verdicts(decisions)
     runners_up = []
     if probability is not None:
         given = label if isinstance(label, list) else [label]
-        (labels,), (chances,) = task.top(terms.decisions, len(given) + _RUNNERS_UP, None)
+        (labels,), (chances,) = task.top(decisions, len(given) + _RUNNERS_UP, None)
         runners_up = [pair for pair in zip(labels, chances, strict=True) if pair[0] not in given]
-    # A word's skip-gram and its spelling have one name, and so become one contribution.
-    names = Numbering()
-    name_ids = names.ids(
-        [*map(model.vocabulary.name, terms.scores.indices), *map(escape, terms.tokens.lemmas)]
-    )
-    contrasts, most, remarks = task.contrasts(terms.decisions[0], truth), None, []
+    names, name_ids = Numbering(), list[Ints]()
+    contrasts, most, remarks = task.contrasts(decisions[0], truth), None, []
     if limit is not None:
         count = min(len(contrasts), _MOST_TAGS, max(1, limit // _FEWEST_LISTED))
         if count < len(contrasts):
@@ -101,10 +102,18 @@ def explain(
         contrasts, most = contrasts[:count], limit // count
 
     def about(contrast: Contrast) -> Explanation:
-        shares = terms.towards(contrast.direction)
-        spread = terms.spread(shares)
+        terms = [explainer(contrast.direction) for explainer in explainers]
+        # Terms of one name, such as a word's skip-gram and its spelling, become one contribution.
+        name_ids[:] = name_ids or [names.ids(block.names) for block in terms]
+        values = np.concatenate([block.values for block in terms])
+        totals = np.bincount(np.concatenate(name_ids), values).astype(float)
+        by_token = np.sum([block.tokens for block in terms if block.tokens is not None], axis=0)
+        links = np.zeros(len(spans) + 1)
+        for block in terms:
+            links += block.links
+        spread = TokenShares(by_token, links)
         passages = places.passages(spread)
-        totals = np.bincount(name_ids, np.concatenate(shares)).astype(float)
+        outside = [_contributions(list(b.names), b.values, most) for b in terms if b.tokens is None]
         return Explanation(
             text=text,
             label=label,
@@ -113,13 +122,14 @@ def explain(
             runners_up=runners_up[:_RUNNERS_UP],
             towards=contrast.towards,
             against=contrast.against,
-            decision=float(terms.decisions[0] @ contrast.direction),
-            intercept=float(model.intercept @ contrast.direction),
+            decision=float(decisions[0] @ contrast.direction),
+            intercept=float(intercept @ contrast.direction),
             contributions=_contributions(names.lemmas, totals, most),
             highlights=places.highlights(spread.tokens, most),
             passages=passages,
             rest=round(float(spread.tokens.sum()) - sum(p.value for p in passages), 9) + 0.0,
-            remarks=[*filter(None, [contrast.remark]), *_unknown(text, terms, places, shares)],
+            keywords=[term for block in outside for term in block],
+            remarks=[*filter(None, [contrast.remark]), *_unknown(text, tokens, places, terms)],
             others=[],
         )
 
@@ -136,17 +146,22 @@ def _contributions(names: list[str], totals: Floats, most: int | None) -> list[C
     return listed
 
 
-def _unknown(text: str, terms: Terms, places: TokenPlaces, shares: Shares) -> Iterator[str]:
+def _unknown(text: str, tokens: Tokens, places: TokenPlaces, terms: list[Terms]) -> Iterator[str]:
     """Remarks on the words that the model lacks."""
-    ids, lemmas = terms.tokens.ids, terms.tokens.lemmas
-    known = np.zeros(len(lemmas), bool)
-    for _, positions in terms.matches:
-        known[ids[positions]] = True
+    ids, lemmas = tokens.ids, tokens.lemmas
+    known, guessed = np.zeros(len(lemmas), bool), np.zeros(len(lemmas))
+    for block in terms:
+        if block.known is not None:
+            known[ids[block.known]] = True
+        elif block.tokens is not None:
+            guessed += np.bincount(ids, block.tokens, len(lemmas))
     if not any(display.is_word(lemmas[i]) for i in np.flatnonzero(known)):
-        yield "The model knows no word of this text, so the answer is only a guess."
-    spelled = np.flatnonzero(~known & (shares.lemmas != 0))
+        rests = any(block.tokens is None and block.values.any() for block in terms)
+        answer = "rests on the keywords" if rests else "is only a guess"
+        yield f"The model knows no word of this text, so the answer {answer}."
+    spelled = np.flatnonzero(~known & (guessed != 0))
     if len(spelled):
-        strongest = spelled[np.argsort(-np.abs(shares.lemmas[spelled]))[:_SPELLED]]
+        strongest = spelled[np.argsort(-np.abs(guessed[spelled]))[:_SPELLED]]
         firsts = [int((ids == lemma).argmax()) for lemma in strongest]
         words = [display.quote(text, places.starts[i], places.ends[i]) for i in firsts]
         more = f" and {len(spelled) - _SPELLED:,} more" if len(spelled) > _SPELLED else ""

@@ -6,7 +6,6 @@ import numpy as np
 
 from es_features.analysis.tokens import Span
 from es_features.kernels.arrays import Flags, Floats, Ints
-from es_features.models.explanations.terms import TokenShares
 
 PASSAGES = 10
 # Chosen on held-out training reviews, with benchmarks/explanations.py.
@@ -22,6 +21,13 @@ class Highlight(NamedTuple):
     start: int
     end: int
     value: float
+
+
+class TokenShares(NamedTuple):
+    """A decision's terms, laid along the text."""
+
+    tokens: Floats
+    links: Floats  # before each token and after the last: the sum of the matches that span there
 
 
 class TokenPlaces(NamedTuple):

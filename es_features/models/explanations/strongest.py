@@ -1,21 +1,19 @@
 """The words and phrases that speak most for each class."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from es_features.analysis.tokens import Tokens
 from es_features.kernels.arrays import Flags, Floats, Ints
+from es_features.kernels.view import View
+from es_features.models.blocks.skipgrams import SkipGramBlock
 from es_features.models.explanations.display import is_word
-from es_features.models.features.block import Block
-from es_features.models.features.training import FeatureBlocks
 from es_features.models.targets import Targets
 from es_features.models.tasks.task import Side
+from es_features.models.training import TrainingSet
 from es_features.skipgrams.vocabulary import Vocabulary
-
-if TYPE_CHECKING:
-    from es_features.models.model import SkipGramModel
 
 MOST_CLASSES = 200  # Beyond this many classes or tags, only the largest get phrases.
 LIFT = 2  # how many times commoner a phrase must be in its class than outside it
@@ -45,15 +43,15 @@ def belongs(targets: Targets, side: Side) -> Flags:
 
 
 def strongest(
-    model: "SkipGramModel", features: FeatureBlocks, targets: Targets, count: int
+    skipgrams: SkipGramBlock, features: TrainingSet, targets: Targets, count: int
 ) -> dict[Any, list[Phrase]]:
     """Phrases that are typical of a class, ranked by their weight and by how often they occur."""
     sides, vocabulary = _largest(targets), features.vocabulary
     adjacent = vocabulary.slop[: vocabulary.level_ends[:_LONGEST][-1]] == 0
-    block = Block.of(features.scores, len(adjacent))
+    block = View.of(features.scores, len(adjacent))
     candidates = []
     for side in sides:
-        rows = np.flatnonzero(belongs(targets, side))
+        rows = targets.order[belongs(targets, side)[targets.order]]
         sample = np.random.default_rng(0).permutation(rows)
         sample = sample[
             : 1 + block.sizes[sample].cumsum().searchsorted(_SAMPLE_VALUES / len(sides))
@@ -63,10 +61,10 @@ def strongest(
     function_words = _function_words(vocabulary)
     # As a text of its own, a phrase has the weights of all the skip-grams inside it.
     tokens = Tokens.from_lists(phrase.lemmas for phrases in candidates for phrase in phrases)
-    scores, stop, found = model.scanner.rows(tokens), 0, {}
+    scores, stop, found = skipgrams.scanner.rows(tokens), 0, {}
     for (name, output, sign), phrases in zip(sides, candidates, strict=True):
         start, stop = stop, stop + len(phrases)
-        products, _ = model.weights.sums(Block.of(scores.rows(start, stop)))
+        products, _ = skipgrams.weights.sums(View.of(scores.rows(start, stop)))
         weights = sign * products[:, output] * np.sqrt(tokens.lengths[start:stop])
         found[name] = _choose(phrases, weights * _whole(phrases, weights, function_words), count)
     return found
@@ -82,7 +80,7 @@ def _largest(targets: Targets) -> list[Side]:
 
 
 def _typical(
-    features: FeatureBlocks, block: Block, adjacent: Flags, rows: Ints, prior: float
+    features: TrainingSet, block: View, adjacent: Flags, rows: Ints, prior: float
 ) -> Iterator[Phrase]:
     """The runs of words that best tell these rows, of a class with this `prior`, from the rest."""
     vocabulary, sizes = features.vocabulary, block.sizes[rows]

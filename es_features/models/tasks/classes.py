@@ -8,6 +8,7 @@ import numpy as np
 
 from es_features.errors import UserError
 from es_features.kernels.arrays import Flags, Floats, Ints
+from es_features.models.intervals import Ratio
 from es_features.models.tasks import metrics
 from es_features.models.tasks.softmax import fit_slope, log_losses, per_class, softmax
 from es_features.models.tasks.task import (
@@ -176,6 +177,18 @@ class Classes(Task):
 
     def score(self, values: Ints, decisions: Floats, weights: Any = None) -> float:
         return float(np.average(self.winners(decisions) == values, weights=weights))
+
+    def severity(self, values: Ints, decisions: Floats) -> Floats:
+        has_rivals = self.n_outputs > 1 and self.link != "none"
+        scores = self.probabilities(decisions) if has_rivals else decisions
+        sureness = np.abs(scores[:, 0]) if self.n_outputs == 1 else scores.max(axis=1)
+        wrong = self.winners(decisions) != values
+        severity: Floats = wrong * (1 + sureness - sureness.min(initial=0))
+        return severity
+
+    def main_score(self, labels: Sequence[Any], decisions: Floats) -> Ratio:
+        right = self.winners(decisions) == self.encode(labels)
+        return Ratio(right.astype(float), np.ones(len(right)))
 
     def curves(self, values: Ints, decisions: Floats) -> metrics.Curves:
         """The ROC curve of each output's class, where it can have one."""

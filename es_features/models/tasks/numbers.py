@@ -8,6 +8,7 @@ import numpy as np
 
 from es_features.errors import UserError
 from es_features.kernels.arrays import Flags, Floats, Ints
+from es_features.models.intervals import Ratio
 from es_features.models.tasks.task import Calibration, Contrast, Side, Task, Verdicts
 
 _QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -20,6 +21,7 @@ class Numbers(Task):
     name = "regression"
     hinge = False
     score_name = "r2"
+    main_name = "rmse"
 
     low: float
     high: float
@@ -28,7 +30,7 @@ class Numbers(Task):
 
     @classmethod
     def _of(cls, labels: Sequence[Any]) -> Self:
-        values = np.array(labels, float)
+        values = np.sort(np.array(labels, float))  # so that the rows' order cannot move the mean
         if not np.isfinite(values).all():
             raise UserError("A label is infinite. Give a missing one as NaN or None.")
         if values.min() == values.max():
@@ -57,8 +59,8 @@ class Numbers(Task):
         return [np.flatnonzero(side) for cut in cuts for side in (values <= cut, values > cut)]
 
     def strata(self, values: Floats) -> Ints:
-        """Bands of at least ten rows."""
-        ranks: Ints = np.argsort(np.argsort(values, kind="stable"))
+        """Up to ten bands, of about ten rows or more. Equal values share a band."""
+        ranks: Ints = np.searchsorted(np.sort(values), values)
         return ranks * max(1, min(10, len(values) // 10)) // len(values)
 
     def sides(self) -> list[Side]:
@@ -108,6 +110,14 @@ class Numbers(Task):
         error = np.average((self.predict(decisions) - values) ** 2, weights=weights)
         variance = np.average((values - np.average(values, weights=weights)) ** 2, weights=weights)
         return float(1 - error / variance if variance else error == 0)
+
+    def severity(self, values: Floats, decisions: Floats) -> Floats:
+        misses: Floats = np.abs(self.predict(decisions) - values)
+        return misses
+
+    def main_score(self, labels: Sequence[Any], decisions: Floats) -> Ratio:
+        errors = self.predict(decisions) - self.encode(labels)
+        return Ratio(errors**2, np.ones(len(errors)), is_root=True)
 
     def measure(self, labels: Sequence[Any], decisions: Floats) -> dict[str, Any]:
         if not len(labels):

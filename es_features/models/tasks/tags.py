@@ -9,6 +9,7 @@ import numpy as np
 
 from es_features.errors import UserError
 from es_features.kernels.arrays import Flags, Floats, Ints
+from es_features.models.intervals import Ratio
 from es_features.models.tasks import metrics
 from es_features.models.tasks.task import Calibration, Contrast, Task, Verdicts, checked, distinct
 
@@ -22,6 +23,7 @@ class Tags(Task):
     """One output for each tag: its log-odds. A tag is given from its threshold of probability."""
 
     name = "multilabel"
+    main_name = "micro_f1"
 
     thresholds: list[float] = field(default_factory=list)
     at_least_one: bool = False  # as every training document had: the likeliest tag is always given
@@ -136,6 +138,20 @@ class Tags(Task):
 
     def score(self, values: Flags, decisions: Floats, weights: Any = None) -> float:
         return float(np.average((self.chosen(decisions) == values).all(axis=1), weights=weights))
+
+    def score_labels(self, labels: Sequence[Any], decisions: Floats, weights: Any) -> float:
+        shared, both, *_ = self.main_score(labels, decisions)
+        return float(np.average(shared == both, weights=weights))
+
+    def severity(self, values: Flags, decisions: Floats) -> Floats:
+        """A tag that is wrongly given counts as worse than any that is missed."""
+        given, chances = self.chosen(decisions), self.probabilities(decisions)
+        worst: Floats = ((given != values) * np.where(given, 1 + chances, 1 - chances)).max(axis=1)
+        return worst
+
+    def main_score(self, labels: Sequence[Any], decisions: Floats) -> Ratio:
+        given, true = self.chosen(decisions), np.array([len(set(tags)) for tags in labels], float)
+        return Ratio(2.0 * (given & self.encode(labels)).sum(axis=1), given.sum(axis=1) + true)
 
     def measure(self, labels: Sequence[Any], decisions: Floats) -> dict[str, Any]:
         if not len(labels):

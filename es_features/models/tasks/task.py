@@ -9,6 +9,7 @@ import numpy as np
 
 from es_features.errors import UserError
 from es_features.kernels.arrays import Flags, Floats, Ints
+from es_features.models.intervals import Ratio
 
 MAX_CLASSES = 1000
 
@@ -58,6 +59,7 @@ class Task(ABC):
     name: ClassVar[str]
     hinge: ClassVar[bool] = True  # or else training minimizes the squared error
     score_name: ClassVar[str] = "accuracy"
+    main_name: ClassVar[str] = "accuracy"  # the metric that gets an interval
 
     classes: list[Any]  # or tags; sorted
 
@@ -122,6 +124,14 @@ class Task(ABC):
     def score(self, values: Any, decisions: Floats, weights: Any = None) -> float:
         """As scikit-learn's `score`: the share of rows that are wholly right, or R squared."""
 
+    def score_labels(self, labels: Sequence[Any], decisions: Floats, weights: Any) -> float:
+        """`score` for labels that may hold classes or tags that the model lacks."""
+        return self.score(self.encode(labels), decisions, weights)
+
+    @abstractmethod
+    def main_score(self, labels: Sequence[Any], decisions: Floats) -> Ratio:
+        """The metric `main_name`, as each document's part in it."""
+
     @abstractmethod
     def measure(self, labels: Sequence[Any], decisions: Floats) -> dict[str, Any]:
         """The metrics. `labels` may hold classes or tags that the model lacks."""
@@ -150,6 +160,10 @@ class Task(ABC):
     def suspicion(self, raw: Floats, values: Any, weights: Floats) -> Floats:
         """For each held-out row, a number that is highest where its label is most likely wrong."""
         return self.losses(raw, values, weights)
+
+    @abstractmethod
+    def severity(self, values: Any, decisions: Floats) -> Floats:
+        """For each row: zero if the answer is right, and else higher the worse the mistake is."""
 
     def class_weights(self, values: Any, weights: Floats, wanted: Any) -> Floats:
         raise UserError(f"class_weight applies to classes, and this task is {self.name}.")

@@ -8,14 +8,13 @@ from es_features.analysis.tokens import Tokens
 from es_features.kernels.arrays import Floats, Ints
 from es_features.kernels.compiled import kernel
 from es_features.kernels.matrix import Rows
-from es_features.models.features.block import Block
-from es_features.skipgrams.vocabulary import Vocabulary
+from es_features.kernels.view import View
 
 
 class Bags(NamedTuple):
-    """A row has the square root of each lemma's count, times any one factor."""
+    """A document's row holds the square root of each lemma's count."""
 
-    rows: Block
+    rows: View
     lemmas: list[str]
 
     @classmethod
@@ -23,14 +22,7 @@ class Bags(NamedTuple):
         data, indices = np.empty(len(tokens.ids) + 1, "f"), np.empty(len(tokens.ids) + 1, np.int32)
         indptr, counts = np.zeros(len(tokens) + 1, np.int64), np.zeros(len(tokens.lemmas), np.int32)
         _count(tokens.ids, tokens.offsets, counts, data, indices, indptr)
-        return cls(Block.of(Rows(data, indices, indptr, len(tokens.lemmas))), tokens.lemmas)
-
-    @classmethod
-    def of_scores(cls, scores: Rows, vocabulary: Vocabulary) -> Self:
-        """From the unigram columns of raw scores, which lack the lemmas that were not mined."""
-        rows = Block.of(scores, int(vocabulary.level_ends[0]))
-        tokens = vocabulary.token[vocabulary.gram[: rows.n_columns]]
-        return cls(rows, [vocabulary.lemmas[i] for i in tokens.tolist()])
+        return cls(View.of(Rows(data, indices, indptr, len(tokens.lemmas))), tokens.lemmas)
 
 
 @kernel

@@ -19,9 +19,6 @@ class Subwords:
     def __init__(self, codes: Ints) -> None:
         self.codes = codes
 
-    def __reduce__(self) -> tuple[type["Subwords"], tuple[Ints]]:
-        return Subwords, (self.codes,)
-
     def __len__(self) -> int:
         return len(self.codes)
 

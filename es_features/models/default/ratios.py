@@ -6,33 +6,33 @@ import numpy as np
 
 from es_features.kernels.arrays import Floats, Ints
 from es_features.kernels.compiled import data_pointer, jitable, kernel, prefetch
-from es_features.models.features.block import Block
+from es_features.kernels.view import View
 
 
-class Evidence(NamedTuple):
+class Ratios(NamedTuple):
     df: Floats
-    strength: Floats  # the largest log-ratio of any class against the rest
+    log_ratio: Floats  # the largest log-ratio of any class against the rest
 
 
-def weigh(block: Block, weights: Floats, classes: list[Ints]) -> Evidence:
-    """From the rows that have a weight. `classes` has the rows of each; they may overlap."""
-    rows, weights = np.flatnonzero(weights), weights.astype(np.float32)
+def count_ratios(block: View, rows: Ints, weights: Floats, classes: list[Ints]) -> Ratios:
+    """Count in these `rows`. `classes` lists the rows of each class, and the lists may overlap."""
+    weights = weights.astype(np.float32)
     totals, ratios = np.zeros(block.n_columns, np.float32), np.ones(block.n_columns, np.float32)
     _count(block, rows, weights, totals)
     df = totals
     if (weights[rows] != 1).any():
         _count(block, rows, np.ones_like(weights), df := np.zeros_like(totals))
     sizes, counts = block.sizes * weights.astype(float), np.zeros_like(totals)
-    everything = sizes.sum()
+    everything = sizes[rows].sum()
     for members in classes:
         _count(block, members, weights, counts)
         share = (sizes[members].sum() + 1) / (everything + 2)
         _raise_ratios(block, members, counts, totals, share, ratios)
-    return Evidence(df, np.log(ratios))
+    return Ratios(df, np.log(ratios))
 
 
 @kernel
-def _count(block: Block, rows: Ints, weights: Floats, counts: Floats) -> None:
+def _count(block: View, rows: Ints, weights: Floats, counts: Floats) -> None:
     """Add each row's weight to the `counts` of its columns."""
     indices, counts = data_pointer(block.indices), data_pointer(counts)
     for row in rows:
@@ -44,7 +44,7 @@ def _count(block: Block, rows: Ints, weights: Floats, counts: Floats) -> None:
 
 @kernel
 def _raise_ratios(
-    block: Block, rows: Ints, counts: Floats, totals: Floats, share: float, ratios: Floats
+    block: View, rows: Ints, counts: Floats, totals: Floats, share: float, ratios: Floats
 ) -> None:
     """Raise `ratios` to one class's against the rest, and clear its `counts`.
 

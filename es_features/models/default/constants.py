@@ -1,0 +1,58 @@
+"""The default model's tuned constants. Folds of training sets chose them, and never a test set."""
+
+# What the model reads.
+
+#: Past this many tokens, grams of four and five lemmas repay their time.
+LARGE_CORPUS = 2_500_000
+#: The most unlabeled documents that it learns from, and the most tokens in them. More add little.
+MOST_UNLABELED, MOST_UNLABELED_TOKENS = 50_000, 15_000_000
+
+# How it scales columns.
+
+#: The power of a column's naive Bayes log-ratio. At 1, the ratios would overfit rare columns.
+RATIO_POWER = 0.6
+#: The exponent of all scales, for short texts and for long ones. In a short text, a high one
+#: would let a rare word drown the rest.
+LEAST_EXPONENT, MOST_EXPONENT = 0.6, 1.1
+#: A text is short up to this many distinct lemmas, and long from four times as many.
+SHORT_TEXT = 12
+#: An unknown lemma lengthens a row as much as this many typical ones: itself, and its grams.
+UNKNOWN_LEMMA = 2
+
+# How large it may be.
+
+#: The most columns, which take about 12 MB.
+DEFAULT_BUDGET = 500_000
+#: The shares of the budget that subwords and keywords may take. Skip-grams get the rest.
+SUBWORD_BUDGET_SHARE, KEYWORD_BUDGET_SHARE = 1 / 3, 1 / 4
+#: The discount on longer grams by which the budget ranks them, before a recipe is chosen.
+TYPICAL_DECAY = 0.8
+#: The most weights, which take 6 MB.
+MOST_WEIGHTS = 1_000_000
+#: A weight is dropped when its effect on all training decisions, as a root of summed squares, is
+#: below this. On folds of twelve sets, that raised the log loss by a thousandth.
+LEAST_EFFECT = 0.03
+
+# How it fits.
+
+#: Missing a rare class costs more, by its rarity to this power.
+RARITY_POWER = 0.7
+#: With more outputs than this, each has few rows of its own, and needs a higher C.
+FEW_OUTPUTS = 5
+#: Above this log loss, about a quarter of the rows go wrong, and a lower C is worth trying.
+NOISY_LOSS = 0.8
+#: The cost of an error on a row that a model has labeled. A person's label costs 1.
+PSEUDO_COST = 0.12
+
+# How it validates.
+
+#: Folds are added until this many rows are held out, which measures accuracy to about 2 points.
+ENOUGH_HELD_OUT = 1400
+#: The most rows of one fold that are scored.
+MOST_SCORED = 10_000
+#: With fewer held-out rows, choosing among recipes would only follow noise.
+TOO_FEW_TO_CHOOSE = 100
+#: With fewer held-out rows, a gain from unlabeled text cannot be told from chance.
+TOO_FEW_TO_JUDGE = 20
+#: The squared lengths of the keywords that are tried, where the text's is 1. The first is typical.
+KEYWORD_SHARES = (0.3, 0.1, 1.0)

@@ -1,0 +1,88 @@
+"""The training documents and their blocks, as both the commands and the estimators give them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from es_features.analysis.hashes import token_hashes
+from es_features.analysis.tokens import Tokens
+from es_features.kernels.arrays import Flags, Ints
+from es_features.kernels.matrix import Rows
+from es_features.models.blocks import TrainingBlock
+from es_features.models.blocks.keywords import TrainingKeywords, normalized
+from es_features.models.blocks.skipgrams import TrainingSkipGrams
+from es_features.models.blocks.subwords import TrainingSubwords
+from es_features.models.default import constants
+from es_features.models.records import Documents, Fields, Keywords
+from es_features.models.splits import name_hashes, shuffled
+from es_features.skipgrams.mining import mine
+from es_features.skipgrams.scan import Scanner, training_rows
+from es_features.skipgrams.settings import FeatureSettings
+from es_features.skipgrams.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Labeled and unlabeled documents, with their raw `scores` in the columns of `vocabulary`."""
+
+    documents: Documents
+    vocabulary: Vocabulary
+    scores: Rows
+    max_n: int  # the default model reads no longer grams
+    analysis: dict[str, Any]  # the identity of the analyzer, for the model to keep
+    fields: Fields
+    scratch: Path | None = None  # a folder for matrices that are too large for memory
+
+    @classmethod
+    def mined(
+        cls, documents: Documents, wanted: FeatureSettings, analysis: dict[str, Any], fields: Fields
+    ) -> Self:
+        """Mine and match the documents in memory."""
+        tokens, is_set = documents.tokens, "max_n" in wanted.model_fields_set
+        max_n = wanted.max_n if is_set else longest_gram(len(tokens.ids))
+        vocabulary = mine(tokens, max_n, wanted.max_slop, wanted.min_df, wanted.drop_redundant)
+        scores = training_rows(Scanner(vocabulary), tokens)
+        return cls(documents, vocabulary, scores, max_n, analysis, fields)
+
+    @cached_property
+    def skipgrams(self) -> TrainingSkipGrams:
+        return TrainingSkipGrams(self.vocabulary, self.scores, self.max_n)
+
+    @cached_property
+    def blocks(self) -> list[TrainingBlock]:
+        """Those that the default model fits together."""
+        blocks = [self.skipgrams, TrainingSubwords(self.documents.tokens, self.scratch)]
+        if self.fields.keywords:
+            blocks.append(TrainingKeywords(self.documents.keywords))
+        return blocks
+
+
+def document_hashes(tokens: Tokens, keywords: Sequence[Keywords] = ()) -> Ints:
+    """Two documents are copies if they have the same lemmas in order, and the same keywords.
+
+    A document that has neither gets 0, and is no copy of another.
+    """
+    hashes = token_hashes(tokens)
+    if not keywords:
+        return hashes
+    values = (
+        sorted({(f, normalized(v)) for f in record for v in record[f]}) for record in keywords
+    )
+    return hashes ^ name_hashes([str(pairs) if pairs else None for pairs in values])
+
+
+def longest_gram(n_tokens: int) -> int:
+    """The default model's `max_n`, unless the user sets one."""
+    return 5 if n_tokens > constants.LARGE_CORPUS else 3
+
+
+def sample_unlabeled(tokens: Tokens) -> Flags:
+    """Flag a sample that bounds the time and memory of unlabeled text. It follows the content."""
+    order = np.argsort(shuffled(token_hashes(tokens), 0), kind="stable")[: constants.MOST_UNLABELED]
+    chosen = np.zeros(len(tokens), bool)
+    chosen[order[tokens.lengths[order].cumsum() <= constants.MOST_UNLABELED_TOKENS]] = True
+    return chosen

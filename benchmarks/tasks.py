@@ -1,19 +1,15 @@
-"""Tags, numbers, few labels, rare and many classes, out-of-scope queries and the audit.
+"""Tags, numbers, few labels, rare and many classes, and out-of-scope queries.
 
 Needs the folder `sets`, as benchmarks.sets does, with goemotions (text, labels) too.
 """
 
-from tempfile import TemporaryDirectory
-
 import numpy as np
 import polars as pl
 from sklearn import metrics
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from benchmarks import peers
-from benchmarks.common import arguments, header, isolated, peak_megabytes, process, read, row, timed
+from benchmarks.common import arguments, header, isolated, peak_megabytes, read, row, timed
 from benchmarks.sets import SETS
 from es_features import SkipGramClassifier, SkipGramRegressor
 
@@ -110,36 +106,7 @@ def out_of_scope(data):
     print("\nOut of scope on clinc150: AUC {:.4f}; the peer's largest margin {:.4f}".format(*areas))
 
 
-def audit(data):
-    """2% of the labels are swapped. Both start from raw text, and ours also trains a model."""
-    from cleanlab.rank import get_label_quality_scores
-
-    def theirs(texts, y):
-        features = peers.word_and_character_tfidf().fit_transform(texts)
-        classifier = LogisticRegression(C=10, max_iter=1000)
-        probabilities = cross_val_predict(classifier, features, y, method="predict_proba")
-        return np.argsort(get_label_quality_scores(y, probabilities))
-
-    header("Set", "Swapped", "Ours finds", "cleanlab finds", "Our time", "Its time")
-    for name in ("sets/banking77", "sets/ag-news", "imdb"):
-        texts, labels = read(data, f"{name}/train")
-        rng, y = np.random.default_rng(0), np.unique(labels, return_inverse=True)[1]
-        swapped, size = rng.permutation(len(y))[: len(y) // 50], y.max() + 1
-        y[swapped] = (y[swapped] + rng.integers(1, size, len(swapped))) % size
-        runs = [timed(_our_audit, texts, y, len(swapped)), timed(theirs, texts, y)]
-        found = (np.isin(order[: len(swapped)], swapped).sum() for _, order in runs)
-        row(name.removeprefix("sets/"), len(swapped), *found, *(f"{s:.1f} s" for s, _ in runs))
-
-
-def _our_audit(texts, y, top):
-    with TemporaryDirectory() as folder:
-        pl.DataFrame({"text": texts, "label": y}).write_parquet(file := f"{folder}/in.parquet")
-        process("es_features", "run", "--train", file, "--out", folder, "--set=data.test_share=0")
-        process("es_features", "audit", folder, "--top", top, "--output", f"{folder}/top.csv")
-        return pl.read_csv(f"{folder}/top.csv")["id"].to_numpy()
-
-
-PARTS = [tags, numbers, unlabeled, rare_class, many_classes, out_of_scope, audit]
+PARTS = [tags, numbers, unlabeled, rare_class, many_classes, out_of_scope]
 
 
 def main():

@@ -41,16 +41,25 @@ class Ratio(NamedTuple):
         return together if together @ together > moves @ moves else moves
 
 
-def interval(score: Ratio, groups: Ints | None = None) -> list[float]:
-    value, variance = score.value, float(np.square(score.influences(groups)).sum())
+def interval(score: Ratio, groups: Ints | None = None, held_share: float = 0.0) -> list[float]:
+    """`held_share` is the share of the training rows that the score was measured on.
+
+    Cross-validated rows also train the models that judge each other, so their errors go together.
+    With all rows held out in turn, that was measured to make the variance up to twice as large.
+    """
+    inflation = 1 + held_share
+    value, variance = score.value, inflation * float(np.square(score.influences(groups)).sum())
     if score.is_root:  # squared errors are skewed, and their logarithm much less so
         variance = max(variance, value**2 / (2 * len(score.above)) * (len(score.above) < 30))
         factor = math.exp(_Z * variance**0.5 / (value or 1))
         return [value / factor, value * factor]
     # Wilson's interval, for as many independent documents as would give this variance.
-    spread = _Z**2 / (value * (1 - value) / variance if variance > 1e-20 else len(score.above))
+    spread = _Z**2 / (
+        value * (1 - value) / variance if variance > 1e-20 else len(score.above) / inflation
+    )
     middle, half = value + spread / 2, (spread * value * (1 - value) + spread**2 / 4) ** 0.5
-    return [max(0.0, (middle - half) / (1 + spread)), min(1.0, (middle + half) / (1 + spread))]
+    low, high = (round((middle + side) / (1 + spread), 12) for side in (-half, half))
+    return [max(0.0, low), min(1.0, high)]
 
 
 def compare(ours: Ratio, other: Ratio) -> dict[str, Any]:

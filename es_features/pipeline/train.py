@@ -19,6 +19,7 @@ from es_features.models.fit import Fitted, cross_validate, fit_model
 from es_features.models.intervals import interval
 from es_features.models.model import SkipGramModel, TextModel
 from es_features.models.settings import BASELINES, Baseline
+from es_features.models.splits import name_hashes
 from es_features.models.targets import Targets
 from es_features.models.tasks import Classes, Task
 from es_features.pipeline.keys import model_key, model_weighting
@@ -65,13 +66,16 @@ def _fit(stored: Stored, key: str) -> None:
         draft.meta |= {"index": index, "labels": stored.labels_key}
         facts |= {"n_train": len(targets.rows), "overlap": meta.get("overlap")}
         draft.meta["trained"] = facts
-        rows, tested_on, groups = stored.labels.rows.filter(split="test"), "test", None
+        rows, tested_on = stored.labels.rows.filter(split="test"), "test"
+        groups, held_share = name_hashes(rows["group"].to_list()), 0.0
         if job.model.submission:
             _write_submission(model, rows["id"], decisions, evaluation.path / "submission.csv")
         if holdout_of(meta):
             rows, decisions, groups = stored.rows[held], held_decisions, targets.groups[held]
-            tested_on = "held-out"
-        metrics = measure(model.task, parse_labels(model.task, rows["label"]), decisions, groups)
+            tested_on, held_share = "held-out", len(held) / len(targets.rows)
+        metrics = measure(
+            model.task, parse_labels(model.task, rows["label"]), decisions, groups, held_share
+        )
         picked = int(targets.picked[targets.rows].sum())
         evaluation.meta["metrics"] = metrics | facts | {"tested_on": tested_on, "picked": picked}
         evaluation.append("rows", rows["row"].to_numpy(), np.int64)
@@ -80,13 +84,17 @@ def _fit(stored: Stored, key: str) -> None:
 
 
 def measure(
-    task: Task, labels: list[Any], decisions: Floats, groups: Ints | None = None
+    task: Task,
+    labels: list[Any],
+    decisions: Floats,
+    groups: Ints | None = None,
+    held_share: float = 0,
 ) -> dict[str, Any]:
     """The metrics on the rows that have a label."""
     labeled = np.array([label is not None for label in labels], bool)
     labels, decisions = list(compress(labels, labeled)), decisions[labeled]
-    metrics = task.measure(labels, decisions)
-    bounds = interval(task.main_score(labels, decisions), groups) if labels else None
+    metrics, groups = task.measure(labels, decisions), None if groups is None else groups[labeled]
+    bounds = interval(task.main_score(labels, decisions), groups, held_share) if labels else None
     about = {"n_test": len(labels), "classes": task.classes, "made_by": "es-features"}
     return {"task": task.name} | metrics | {"interval": bounds} | about
 

@@ -15,11 +15,12 @@ from es_features.analysis.tokens import Span
 from es_features.kernels.arrays import Floats
 from es_features.kernels.matrix import Rows
 from es_features.kernels.view import View
-from es_features.models.blocks.block import Block, Explainer, Terms, TrainingBlock
+from es_features.models.blocks.block import Block, Explainer, Scales, Terms, TrainingBlock
 from es_features.models.default import constants
 from es_features.models.default.recipe import Recipe
 from es_features.models.records import Documents, Keywords
-from es_features.models.weights import Weights, squared_lengths
+from es_features.models.targets import Targets
+from es_features.models.weights import Weights
 
 if TYPE_CHECKING:
     from es_features.store.folder import Draft, Folder
@@ -148,6 +149,7 @@ class TrainingKeywords(TrainingBlock):
     def __init__(self, records: Sequence[Keywords]) -> None:
         self._values = KeywordValues.found_in(records)
         self._rows = self._values.rows(records)
+        self._n_fields = len({field for field, _ in self._values.pairs}) or 1
 
     @property
     def rows(self) -> View:
@@ -156,15 +158,15 @@ class TrainingKeywords(TrainingBlock):
     def share(self, recipe: Recipe) -> float:
         return recipe.keyword_share
 
+    def scales(self, targets: Targets, exponent: float) -> Scales:
+        """All values count alike. Scaling them as words are scaled did no better on folds."""
+        return super().scales(targets, exponent=0)
+
     def added_squares(self, squares: Floats) -> Floats:
         """Every row has the same length, so a value adds the same whatever stands beside it."""
-        return np.full(len(self._rows.starts), self._mean_square(squares))
-
-    def _mean_square(self, squares: Floats) -> float:
-        return float(np.sort(squared_lengths(self._rows, squares)).mean(dtype=float)) or 1.0
+        return np.full(len(self._rows.starts), self._n_fields, np.float32)
 
     def fitted(self, weights: Weights) -> KeywordBlock:
-        assert weights.scale is not None
-        weights = Weights(weights.times(self._mean_square(weights.scale**2) ** -0.5).coef)
+        weights = Weights(weights.times(self._n_fields**-0.5).coef)
         values = KeywordValues([self._values.pairs[i] for i in weights.used()], self._values.edges)
         return KeywordBlock(values, weights.pruned())

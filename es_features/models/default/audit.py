@@ -37,7 +37,15 @@ def rank_labels(training: TrainingSet, targets: Targets, chosen: dict[str, Any])
     blocks = [block for block in training.blocks if block.share(recipe)]
     trainers = make_trainers(blocks, held_out.fold_targets, constants.DEFAULT_BUDGET)
     raw = held_out.decide(trainers, [recipe])[0]
-    suspicion = targets.task.suspicion(raw, held_out.values, held_out.weights)
+
+    def lemmas() -> Any:
+        from scipy.sparse import csr_array
+
+        columns = np.arange(training.skipgrams.unigrams.n_columns)
+        rows = csr_array(training.scores.columns(columns).csr())[held_out.rows]
+        return rows * training.vocabulary.idf[columns]
+
+    suspicion = targets.task.suspicion(raw, held_out.values, held_out.weights, lemmas)
     order = np.argsort(-suspicion, kind="stable")
     calibration = held_out.calibrate(raw)
     return Ranking(held_out.rows[order], calibration.apply(raw)[order], calibration.task)

@@ -48,6 +48,8 @@ PSEUDO_COST = 0.12
 
 #: Folds are added until this many rows are held out, which measures accuracy to about 2 points.
 ENOUGH_HELD_OUT = 1400
+#: Up to this many rows, folds are a quarter of their usual size, which removes a bias of 2 points.
+FEW_ROWS = 500
 #: The most rows of one fold that are scored.
 MOST_SCORED = 10_000
 #: With fewer held-out rows, choosing among recipes would only follow noise.

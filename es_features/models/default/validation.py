@@ -37,6 +37,10 @@ class HeldOut:
     def enough(cls, targets: Targets, holdout: Holdout) -> Self:
         """One fold of a large training set, and more of a smaller one, up to all of them."""
         folds, size = [], 0
+        # A model of four fifths of a few hundred rows says little about the model of all of them.
+        # Smaller folds cost little there, unless each must also learn from unlabeled text.
+        if len(targets) <= constants.FEW_ROWS:
+            holdout = holdout._replace(share=holdout.share / 4)
         for held, scored in targets.folds(holdout):
             if size < constants.ENOUGH_HELD_OUT:
                 folds.append(Fold(held, scored[:: 1 + len(scored) // constants.MOST_SCORED]))

@@ -1,6 +1,6 @@
 """Each document has one of several classes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -11,6 +11,7 @@ from es_features.kernels.arrays import Flags, Floats, Ints
 from es_features.models.intervals import Ratio
 from es_features.models.tasks import metrics
 from es_features.models.tasks.softmax import fit_slope, log_losses, per_class, softmax
+from es_features.models.tasks.suspicion import suspicion
 from es_features.models.tasks.task import (
     Calibration,
     Contrast,
@@ -121,21 +122,10 @@ class Classes(Task):
         scores = np.asfortranarray(self._scores(raw))
         return log_losses(fit_slope(scores, values, weights)[0] * scores, values)
 
-    def suspicion(self, raw: Floats, values: Ints, weights: Floats) -> Floats:
-        """An SVM puts all losing classes near -1, be they close or far. So this also asks how often
-        rows like this one get its label: a mix-up that is common is more likely the model's own."""
-        scores, size = self._scores(raw).astype(float), len(self.classes)
-        p = softmax(fit_slope(scores, values, weights)[0] * scores) + 1e-300
-        guesses, (expected, counted) = p.argmax(axis=1), np.zeros((2, size, size))
-        np.add.at(expected, values, p)  # by label, then by likely class
-        of_like_rows = (p * (expected / expected.sum(axis=0))[values]).sum(axis=1)
-        np.add.at(counted, (guesses, values), 1)
-        counted += counted.T
-        # Less the row itself, and with a little for pairs that no other row has.
-        of_the_pair = (counted[guesses, values] - 0.7) / counted.sum(axis=1)[guesses]
-        own = p[np.arange(len(p)), values]
-        suspicion: Floats = -np.log(own) - 3 * np.log(of_like_rows + 1e-300) - np.log(of_the_pair)
-        return suspicion
+    def suspicion(
+        self, raw: Floats, values: Ints, weights: Floats, lemmas: Callable[[], Any]
+    ) -> Floats:
+        return suspicion(self._scores(raw), values, weights, lemmas)
 
     def pseudo_labels(self, raw: Floats, known: Ints) -> tuple[Ints, Flags]:
         scores = self._scores(raw)

@@ -1,7 +1,7 @@
 """All that differs between predicting classes, tags and numbers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -157,8 +157,13 @@ class Task(ABC):
         """A class or tag with a smaller share of the rows costs more to miss."""
         return 0.0
 
-    def suspicion(self, raw: Floats, values: Any, weights: Floats) -> Floats:
-        """For each held-out row, a number that is highest where its label is most likely wrong."""
+    def suspicion(
+        self, raw: Floats, values: Any, weights: Floats, lemmas: Callable[[], Any]
+    ) -> Floats:
+        """For each held-out row, a number that is highest where its label is most likely wrong.
+
+        `lemmas` gives the rows' tf-idf as a SciPy array, for a task that wants a second opinion.
+        """
         return self.losses(raw, values, weights)
 
     @abstractmethod

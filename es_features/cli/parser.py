@@ -60,8 +60,8 @@ _STORED = "out data analysis cluster"
 _MINED = "features.max_n features.max_slop features.min_df features.drop_redundant"
 _SCORED = f"{_STORED} {_MINED} features.max_features features.matcher"
 _LABELED = (
-    "text id label rating rating_scale missing task format separator columns encoding "
-    "max_document_chars"
+    "text id label rating rating_scale missing decimal task format separator columns "
+    "encoding max_document_chars"
 )
 _EVERY_STAGE = f"{_STORED} source features model"
 

@@ -11,6 +11,8 @@ from es_features.errors import UserError
 
 # Leads and separates the items of a label that is a list. Being no character, it is in no text.
 LIST = "\uffff"
+_UNSET = " "  # an item that is dropped with the spaces around tags
+_UNMARKED = "\ufffe"
 
 _FLAG = r"^(?:(1(?:[.,]0+)?(?:e\+00)?|true|yes|y|x)|0(?:[.,]0+)?(?:e\+00)?|false|no|n)$"
 
@@ -25,7 +27,7 @@ def to_frame(
 
     def read(name: str, glue: str) -> list[pl.Series]:
         parts = batch[name] if isinstance(batch[name], Repeated) else [batch[name]]
-        return [_strings(name, part, glue) for part in parts]
+        return [as_strings(name, part, glue) for part in parts]
 
     parts = [pl.lit(part).replace("", None) for name in columns.text for part in read(name, "\n")]
     found = {"text": pl.concat_str(parts, separator="\n", ignore_nulls=True)}
@@ -35,9 +37,9 @@ def to_frame(
         if len(names) > 1:
             found[role] = _flagged({name: values[name][0] for name in names})
         elif len(cells) <= 1:
-            found[role] = _filled(cells[0], role != "id") if cells else pl.lit(None, pl.String)
+            found[role] = filled(cells[0], role != "id") if cells else pl.lit(None, pl.String)
         elif role == "label" and task == "multilabel":
-            tags = [_filled(cell) for cell in cells]
+            tags = [filled(cell) for cell in cells]
             found[role] = LIST + pl.concat_str(tags, separator=LIST, ignore_nulls=True).replace(
                 "", None
             )
@@ -62,28 +64,44 @@ def _as_json(fields: dict[str, list[pl.Series]]) -> pl.Expr:
     return "{" + pl.concat_str(members, separator=",", ignore_nulls=True) + "}"
 
 
-def _filled(cells: pl.Series, strip: bool = True) -> pl.Expr:
+def filled(cells: pl.Series, strip: bool = True) -> pl.Expr:
+    """The cells, with null for those that hold only white space."""
     stripped = cells.str.strip_chars()
     return pl.when(pl.lit(stripped) != "").then(pl.lit(stripped if strip else cells))
 
 
 def _flagged(columns: dict[str, pl.Series]) -> pl.Expr:
-    """The names of the 0/1 columns that are set, as a list. A row with all empty has none."""
-    tags, filled = [], []
+    """The names of the 0/1 columns that are set, as a list, which ends in `_UNSET` if one is 0."""
+    tags, unset = [], []
     for name, cells in columns.items():
         cells = cells.str.strip_chars().str.to_lowercase().replace("", None)
         for odd in cells.filter(~cells.str.contains(_FLAG)).head(1):
             raise UserError(
                 f"column {name!r} holds {odd[:40]!r}; the columns of data.label must hold 0 or 1"
             )
-        tags.append(pl.when(pl.lit(cells.str.extract(_FLAG).is_not_null())).then(pl.lit(name)))
-        filled.append(pl.lit(cells.is_not_null()))
+        is_set = cells.str.extract(_FLAG).is_not_null()
+        tags.append(pl.when(pl.lit(is_set)).then(pl.lit(name)))
+        unset.append(pl.lit(cells.is_not_null() & ~is_set))
+    tags.append(pl.when(pl.any_horizontal(unset)).then(pl.lit(_UNSET)))
     joined = pl.concat_str(tags, separator=LIST, ignore_nulls=True)
-    return pl.when(pl.any_horizontal(filled)).then(LIST + joined)
+    return pl.when(joined != "").then(LIST + joined).otherwise(pl.lit(_UNMARKED))
 
 
-def _strings(name: str, values: Any, glue: str) -> pl.Series:
-    """The items of a list are joined by `glue`."""
+def with_unmarked_rows(rows: pl.DataFrame) -> pl.DataFrame:
+    """Settle the `label` of the rows whose 0/1 columns are all empty.
+
+    They have no tags if their `file` marks tags and never writes a 0, or else no label.
+    """
+    label = pl.col("label")
+    if not (rows["label"] == _UNMARKED).any():
+        return rows
+    only_marks = (label != _UNMARKED).any() & ~label.str.ends_with(LIST + _UNSET).any()
+    meaning = pl.when(only_marks.over("file")).then(pl.lit(LIST))
+    return rows.with_columns(label=pl.when(label == _UNMARKED).then(meaning).otherwise(label))
+
+
+def as_strings(name: str, values: Any, glue: str) -> pl.Series:
+    """The values of the column `name` as text. The items of a list are joined by `glue`."""
     lead = LIST if glue == LIST else ""
     try:
         if isinstance(values, pl.Series):

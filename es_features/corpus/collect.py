@@ -15,7 +15,7 @@ from es_features.corpus.columns import Columns
 from es_features.corpus.documents import Reader
 from es_features.corpus.export import write_parquet
 from es_features.corpus.labeled import no_labels
-from es_features.corpus.labels import label_rows, members
+from es_features.corpus.labels import label_rows, names_in, require_known
 from es_features.corpus.numbers import read_numbers
 from es_features.corpus.settings import DataSettings, as_list
 from es_features.corpus.sources import find_sources, naming
@@ -47,7 +47,7 @@ class Corpus:
                 if used.is_empty():
                     raise no_labels([], all_neutral=True)
         with naming(accounts[0].name):
-            self.rows = _weighted(rows, settings.weight) if settings.weight else rows
+            self.rows = _weighted(rows, settings) if settings.weight else rows
         self.notes = [line for account in accounts for line in account.lines()]
         self.notes += [*notes, describe_labels(rows, self.task)]
 
@@ -83,6 +83,11 @@ class Corpus:
                 raise no_labels(self._reader.names)
             if labels.n_unique() == 1:
                 raise UserError(f"it has only the label {labels[0]!r}; training needs at least two")
+        with naming(", ".join(source.name for source in self._sources if source.split == "test")):
+            require_known(self._names("test"), self._names("train"))
+
+    def _names(self, split: str) -> list[str]:
+        return names_in(self.rows.filter(split=split), self.task)
 
     def texts(self) -> Iterator[str]:
         """In the order of `rows`."""
@@ -126,17 +131,8 @@ class Corpus:
                 f"Warning: {self._overlap:,} test texts are also in train, "
                 "which flatters the test scores"
             )
-        if self.task != "regression":
-            train, test = (
-                set(
-                    self.rows.filter(split=split)
-                    .select(members(self.task).explode().unique())
-                    .to_series()
-                )
-                for split in ("train", "test")
-            )
-            if unseen := sorted(test - train - {None}):
-                yield f"Warning: test labels that are not in train: {', '.join(unseen[:10])}"
+        if unseen := sorted(set(self._names("test")) - set(self._names("train"))):
+            yield f"Warning: test labels that are not in train: {', '.join(unseen[:10])}"
 
     def write(self, path: Path) -> None:
         """Write the documents by split, and then in input order."""
@@ -158,9 +154,15 @@ class Corpus:
             "rating_scale": self._scale,
             "task": self.task,
             "missing": self._settings.missing,
+            "decimal": self._settings.decimal,
         }
-        facts = {"task": self.task, "overlap": self._overlap, "rated": self._scale is not None}
+        facts: dict[str, Any] = {
+            "task": self.task,
+            "overlap": self._overlap,
+            "rated": self._scale is not None,
+        }
         facts["holdout"] = self._settings.test_share, self._settings.seed
+        facts["numbered"] = self._reader.numbered
         return facts | {"id": id_, "text": text, "keywords": keywords, "reading": reading}
 
     def _with_texts(self, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -169,14 +171,15 @@ class Corpus:
             yield part.hstack(texts[part["row"]])
 
 
-def _weighted(rows: pl.DataFrame, column: str) -> pl.DataFrame:
+def _weighted(rows: pl.DataFrame, settings: DataSettings) -> pl.DataFrame:
     """Each labeled training row must have a weight. Other rows get 1."""
+    column = settings.weight
     needed = (pl.col("split") == "train") & pl.col("label").is_not_null()
     weighed = rows.filter(needed)
     for id_ in weighed.filter(pl.col("weight").is_null())["id"].head(1):
         raise UserError(f"document {id_!r} has no weight in {column!r}; fill it in (data.weight)")
     hint = f" in {column!r} (data.weight)"
-    values, _ = read_numbers(weighed["weight"].unique(), "number", hint)
+    values, _ = read_numbers(weighed["weight"].unique(), hint, settings.decimal)
     if values and min(values.values()) < 0:
         raise UserError(f"the weight {min(values.values()):g} is negative; correct it{hint}")
     if values and not any(values.values()):

@@ -12,8 +12,7 @@ import polars as pl
 from es_features.corpus.cells import to_frame
 from es_features.corpus.columns import Columns, choose, listed
 from es_features.corpus.formats.batches import BARE_TEXT, Batch, batched
-from es_features.corpus.formats.decoding import decoded
-from es_features.corpus.formats.files import read_file
+from es_features.corpus.formats.files import read_file, read_whole
 from es_features.corpus.settings import DataSettings, as_list
 from es_features.corpus.sources import File, Source, naming, sources_in, sources_of
 from es_features.errors import UserError
@@ -69,10 +68,11 @@ class Reader:
     def __init__(self, settings: DataSettings, columns: Columns | None = None) -> None:
         self.settings = settings
         self.columns = columns
-        self.names: list[str] = []  # all of the first file's
+        self.names: list[str] = []  # all the columns of the first file
+        self.numbered = False  # whether any document has its row number for an id
 
     def read(self, source: Source, notes: list[str] | None = None) -> Iterator[pl.DataFrame]:
-        """Batches of `text, id, label, rating, group, weight` and any `keywords`, all strings."""
+        """Batches of `text, id, label, rating, group, weight, file` and any `keywords`, as text."""
         notes = [] if notes is None else notes
         if source.ignored:
             notes.append(f"{len(source.ignored):,} other files ignored ({listed(source.ignored)})")
@@ -89,13 +89,15 @@ class Reader:
                     yield from self._frames(batches, file, source, notes, found)
 
     def _whole(self, files: list[File]) -> Iterator[Batch]:
-        def text(file: File) -> str:
-            with naming(file.name), decoded(file.path.open("rb"), self.settings.encoding) as stream:
-                return stream.read()
+        def documents(file: File) -> list[tuple[str, str, str | None]]:
+            with naming(file.name), file.path.open("rb") as raw:
+                texts = list(read_whole(raw, file.name, self.settings))
+            ids = [f"{file.name}:{i}" for i in range(len(texts))] if texts[1:] else [file.name]
+            self.numbered |= len(texts) > 1
+            return [(text, id_, file.label) for text, id_ in zip(texts, ids, strict=True)]
 
-        for batch in batched(files):
-            _, ids, labels = zip(*batch, strict=True)
-            yield {BARE_TEXT: list(map(text, batch)), "id": ids, "label": labels}
+        for batch in batched(document for file in files for document in documents(file)):
+            yield dict(zip([BARE_TEXT, "id", "label"], zip(*batch, strict=True), strict=True))
 
     def _frames(
         self,
@@ -129,7 +131,10 @@ class Reader:
             if file.label and not (columns.label or columns.rating or source.split == "unlabeled"):
                 frame = frame.with_columns(label=pl.lit(file.label))
             start += frame.height
-            yield frame.with_columns(pl.col("id").fill_null(number))
+            self.numbered |= frame["id"].has_nulls()
+            name = f"{source.name}/{file.name}" if source.files[1:] and file.name else source.name
+            origin = pl.lit(name.encode(errors="replace").decode()).cast(pl.Categorical)
+            yield frame.with_columns(pl.col("id").fill_null(number), file=origin)
 
     def _choose(self, names: list[str], split: str, like: Columns) -> Columns:
         settings = self.settings

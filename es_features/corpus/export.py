@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO
+from typing import IO, TypeVar
 
 import polars as pl
 
@@ -17,6 +17,8 @@ _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 _NAME = r"^[+\-@][\p{L}\p{N}_.\-]*$"  # as many ids are. With no bracket, it can call no function
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARS = 1_048_576, 16_384, 32_767
 log = logging.getLogger(__name__)
+
+Cells = TypeVar("Cells", pl.Series, pl.Expr)
 
 #: Writes at least one batch of rows. All batches have the same columns.
 TableWriter = Callable[[Iterable[pl.DataFrame], IO[bytes]], None]
@@ -67,6 +69,11 @@ def write_csv(frame: pl.DataFrame, file: IO[bytes], header: bool = True) -> int:
     # Writing the bytes ourselves lets a closed pipe or a full disk raise Python's usual errors.
     file.write(pl.DataFrame(columns).write_csv(include_header=False).encode())
     return guarded
+
+
+def unguarded(cells: Cells) -> Cells:
+    """The cells without the apostrophe that `write_csv` puts before a formula."""
+    return cells.str.replace(f"^'{_FORMULA[1:]}", "${1}")
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:

@@ -7,7 +7,7 @@ import polars as pl
 
 from es_features.corpus.columns import Columns, listed
 from es_features.corpus.documents import Reader, opened, rebatched
-from es_features.corpus.labels import label_rows
+from es_features.corpus.labels import label_rows, names_in, require_known
 from es_features.corpus.settings import DataSettings, as_list
 from es_features.corpus.sources import naming
 from es_features.errors import UserError
@@ -29,7 +29,7 @@ def read_labeled(
     reading, notes = reading or {}, [] if notes is None else notes
     if settings.task not in ("auto", task):
         raise UserError(f"The model's task is {task}. Unset data.task.")
-    unset = [key for key in ("rating_scale", "missing") if getattr(settings, key) is None]
+    unset = [key for key in ("missing", "decimal") if getattr(settings, key) is None]
     update = {key: reading.get(key) for key in unset} | {"task": task, "group": None}
     update["keywords"] = reading.get("keywords")
     like = Columns(*(as_list(reading.get(role)) for role in ("text", "id", "label", "rating")))
@@ -37,13 +37,17 @@ def read_labeled(
     reader = Reader(settings, like)
     with opened(path, "test", settings) as sources:
         # What a cell means can depend on the last row, so the labels get a pass of their own.
-        cells = [f.select("label", "rating") for s in sources for f in reader.read(s, notes)]
+        cells = [
+            f.select("label", "rating", "file") for s in sources for f in reader.read(s, notes)
+        ]
         with naming(sources[0].name):
             if not cells:
                 raise UserError("there are no documents in it")
-            rows = label_rows(pl.concat(cells), settings, notes, classes).rows
+            scale = reading.get("rating_scale")
+            rows = label_rows(pl.concat(cells), settings, notes, classes, scale).rows
             if not rows["label"].count():
                 raise no_labels(reader.names, rows["neutral"].any())
+            require_known(names_in(rows, task), classes)
         if neutral := rows["neutral"].sum():
             notes.append(f"{neutral:,} neutral ratings dropped")
         start = 0

@@ -2,27 +2,26 @@
 
 import json
 import re
-import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from es_features.corpus.cells import LIST
+from es_features.corpus.cells import LIST, with_unmarked_rows
 from es_features.corpus.columns import listed
-from es_features.corpus.numbers import NUMBER, RATING_RULES, THOUSANDS, rating_classes, read_numbers
+from es_features.corpus.numbers import read_numbers
+from es_features.corpus.ratings import RATING_RULES, rating_class, rating_scale, require_one_scale
 from es_features.corpus.settings import DataSettings, as_list
-from es_features.corpus.tags import find_list, split_tags
+from es_features.corpus.tags import split_tags
+from es_features.corpus.task import find_task
 from es_features.errors import UserError
+from es_features.models.label_keys import NUMBER, POINT_ZERO, label_key
 
 # What spreadsheets, pandas and databases write for a missing value, and nobody names a class.
 _MISSING = {"#n/a", "<na>", "nan", "\\n"}
 _MAYBE_MISSING = {"na", "n/a", "n.a", "null", "nil", "-", "--", "–", "—", "?", ".", "unlabeled"}
-
-# What follows a whole number that was written as a float. Three zeros may be a thousand.
-_POINT_ZERO = re.compile(r"(?<=\d)([.,](0{1,2}|0{4,})|([.,]0+)?[eE]\+00)$")
-_ASCII_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}
+_MOST_UNKNOWN = 1000  # Each label of a test set takes a row and a column of its confusion matrix.
 
 
 class Labeled(NamedTuple):
@@ -32,36 +31,52 @@ class Labeled(NamedTuple):
 
 
 def label_rows(
-    rows: pl.DataFrame, settings: DataSettings, notes: list[str], classes: Sequence[str] = ()
+    rows: pl.DataFrame,
+    settings: DataSettings,
+    notes: list[str],
+    classes: Iterable[str] = (),
+    trained_scale: int | None = None,
 ) -> Labeled:
     """Rewrite `label` from the cells in `label` and `rating`, and flag the `neutral` rows.
 
-    A model's `classes` decide how labels are spelt.
+    `file` names the file of each row. A model's `classes` decide how labels are spelt.
     """
+    rows, known = with_unmarked_rows(rows), dict.fromkeys(classes)
     cells, ratings = (
         Counter(dict(rows[role].drop_nulls().value_counts().sort(role).rows()))
         for role in ("label", "rating")
     )
     for found, is_rating in [(cells, False), (ratings, True)]:
-        if missing := _missing(found, settings, classes, is_rating):
+        if missing := _missing(found, settings, known, is_rating):
             count = sum(found.pop(cell) for cell in missing)
-            notes.append(f"Read {listed(missing)} as no label, in {count:,} rows (data.missing)")
-    task, scale = _task(cells, settings), None
-    stars: dict[str, str | None] = {}
-    if task == "regression":
-        values, _ = read_numbers({*cells, *ratings}, "number", ", or add it to data.missing")
-        labels = stars = {cell: repr(value) for cell, value in values.items()}
-    else:
-        labels = _tags_or_classes(cells, task, classes, notes)
+            shown = listed([cell.replace(LIST, "[]") for cell in missing])
+            notes.append(f"Read {shown} as no label, in {count:,} rows (data.missing)")
+    task = find_task(cells, rows.height - cells.total() - ratings.total(), settings)
     if ratings and task == "multilabel":
         raise UserError("a rating is not a set of tags; set data.label, or another data.task")
+    values: dict[str, float] = {}
+    stars: Mapping[str, str | None] = {}
+    labels, scale = stars, None
+    if task == "regression":
+        values, _ = read_numbers(
+            {*cells, *ratings}, ", or add it to data.missing", settings.decimal
+        )
+        labels = stars = {cell: repr(value) for cell, value in values.items()}
+    else:
+        labels = _tags_or_classes(cells, task, known, notes)
     if ratings and task == "multiclass":
-        stars, scale = rating_classes(ratings, settings.rating_scale)
+        hint = ", or set data.label to use it as a class"
+        values, stated = read_numbers(ratings, hint, settings.decimal, "rating")
+        scale = rating_scale(values.values(), settings.rating_scale or trained_scale, stated)
+        stars = {cell: rating_class(value, scale) for cell, value in values.items()}
         negative, positive = RATING_RULES[scale]
         notes.append(
             f"Ratings are out of {scale}: neg up to {negative}, pos from {positive}. "
             "To predict the stars themselves, set data.task=regression"
         )
+    if values and not settings.rating_scale:
+        value = _replaced("rating" if ratings else "label", values, pl.Float64)
+        require_one_scale(rows.select("file", value=value), trained_scale, bool(ratings))
     neutral = pl.col("rating").is_in([cell for cell in stars if stars[cell] is None])
     label = pl.coalesce(_replaced("label", labels), _replaced("rating", stars))
     return Labeled(rows.with_columns(label, neutral=neutral.fill_null(False)), task, scale)
@@ -74,57 +89,62 @@ def members(task: str) -> pl.Expr:
     return pl.when(pl.col("label").is_not_null()).then(pl.concat_list("label"))
 
 
-def _replaced(column: str, mapping: dict[str, str | None]) -> pl.Expr:
-    old, new = (pl.Series(list(side), dtype=pl.String) for side in (mapping, mapping.values()))
-    return pl.col(column).replace_strict(old, new, default=None, return_dtype=pl.String)
+def names_in(rows: pl.DataFrame, task: str) -> list[str]:
+    """The classes or tags that the rows have, in order. Numbers have none."""
+    if task == "regression":
+        return []
+    distinct = rows.select("label").unique()
+    return distinct.select(members(task).explode().drop_nulls().unique().sort())["label"].to_list()
+
+
+def require_known(tested: Collection[str], trained: Collection[str]) -> None:
+    """Refuse test labels that are so unlike training's that a score would say nothing."""
+    unknown = sorted(set(tested) - set(trained))
+    if unknown and (len(unknown) == len(tested) or len(unknown) > _MOST_UNKNOWN):
+        raise UserError(
+            f"{len(unknown):,} of its {len(tested):,} different labels, such as "
+            f"{listed(unknown[:5])}, are not among training's, such as {listed([*trained][:5])}; "
+            "spell them alike, set data.label to another column, or add them to data.missing"
+        )
+
+
+def _replaced(column: str, mapping: Mapping[str, Any], kind: Any = pl.String) -> pl.Expr:
+    old, new = pl.Series(list(mapping), dtype=pl.String), pl.Series([*mapping.values()], dtype=kind)
+    return pl.col(column).replace_strict(old, new, default=None, return_dtype=kind)
 
 
 def _missing(
-    cells: Collection[str], settings: DataSettings, classes: Sequence[str], is_rating: bool
+    cells: Collection[str], settings: DataSettings, classes: Collection[str], is_rating: bool
 ) -> list[str]:
     """The cells that mean "no label". Beside numbers or lists, a word cannot be a class."""
-    keys = {cell: _key(cell) for cell in cells}
-    given = set(map(_key, as_list(settings.missing)))
+    keys = {cell: "[]" if cell == LIST else label_key(cell) for cell in cells}
+    given = set(map(label_key, as_list(settings.missing)))
     is_numeric = is_rating or settings.task == "regression"
     if settings.missing is not None and not is_numeric:
         return [cell for cell in cells if keys[cell] in given]
-    marks = (_MISSING | _MAYBE_MISSING | given) - set(map(_key, classes))
-    marks -= {"-"} if "+" in cells else set()
+    known = set(map(label_key, classes))
+    marks = (_MISSING | _MAYBE_MISSING | given) - known - ({"-"} if "+" in cells else set())
     found = [c for c in cells if keys[c] in marks or (c == "None" and c not in classes)]
     others = {*classes, *cells} - set(found)
     is_settled = is_numeric or all(NUMBER.fullmatch(c) or c[0] in (LIST, "[") for c in others)
-    if not is_settled and any(keys[cell] not in _MISSING for cell in found):
+    doubtful = [] if is_settled or all(keys[cell] in _MISSING for cell in found) else found
+    # Hugging Face writes -1 for no label, among classes that count from 0. But -1, 0 and 1 are
+    # the usual names of three sentiments.
+    counting = (known | {keys[cell] for cell in others if cell in keys}) - {"-1"}
+    is_count = "0" in counting and (known or "2" in counting) and all(map(str.isdigit, counting))
+    if is_count and not is_numeric and "-1" not in known:
+        doubtful = [cell for cell in cells if keys[cell] == "-1"] or doubtful
+    if doubtful:
+        setting = json.dumps(doubtful, ensure_ascii=False)
         raise UserError(
-            f"the label {listed(found)} may mean 'missing' or be a class; set data.missing="
-            f"{json.dumps(found, ensure_ascii=False)} for no label, or data.missing=[] for a class"
+            f"the label {listed(doubtful)} may mean 'missing' or be a class; set data.missing="
+            f"{setting} for no label, or data.missing=[] for a class"
         )
     return found
 
 
-def _task(cells: Counter[str], settings: DataSettings) -> str:
-    if settings.task != "auto":
-        return settings.task
-    if any(cell.startswith(LIST) for cell in cells):
-        return "multilabel"
-    names = {_POINT_ZERO.sub("", cell) for cell in cells}
-    is_many = len(names) > 10 or len(names) > max(3, cells.total() / 2)
-    if is_many and all(map(NUMBER.fullmatch, names)):
-        for name in sorted(names):
-            if re.search("[.,]", name) and not ("," in name and THOUSANDS.fullmatch(name)):
-                raise UserError(
-                    f"the labels are {len(names):,} different numbers, such as {name!r}; set "
-                    "data.task to regression to predict them, or to multiclass or multilabel"
-                )
-    if cell := find_list(names):
-        raise UserError(
-            f"the label {cell[:60]!r} looks like a list; set data.task=multilabel for tags, "
-            "or data.task=multiclass if each cell is one class"
-        )
-    return "multiclass"
-
-
 def _tags_or_classes(
-    cells: Counter[str], task: str, classes: Sequence[str], notes: list[str]
+    cells: Counter[str], task: str, classes: Collection[str], notes: list[str]
 ) -> dict[str, str | None]:
     split = [cell for cell in cells if task == "multilabel" or cell.startswith(LIST)]
     items = {cell: [cell] for cell in cells} | split_tags(split, classes)
@@ -142,25 +162,19 @@ def _tags_or_classes(
     return {cell: tags[0] if tags else None for cell, tags in found.items()}
 
 
-def _names(counts: Counter[str], classes: Sequence[str]) -> dict[str, str]:
+def _names(counts: Counter[str], classes: Collection[str]) -> dict[str, str]:
     """Each label's name: as a model spells it, or else most of its rows, or else in lower case."""
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for cell in sorted(counts):
-        spellings[_key(cell)][cell] = counts[cell]
+        spellings[label_key(cell)][cell] = counts[cell]
     chosen = {
-        key: max(found, key=lambda c: (2 * found[c] > found.total(), c == key, found[c]))
+        key: max(
+            found, key=lambda c: (2 * found[c] > found.total(), c == key, c.islower(), found[c])
+        )
         for key, found in spellings.items()
-    } | {_key(name): name for name in classes}
-    names = {cell: cell if cell in classes else chosen[_key(cell)] for cell in counts}
+    } | {label_key(name): name for name in classes}
+    names = {cell: cell if cell in classes else chosen[label_key(cell)] for cell in counts}
     if not classes and all(re.fullmatch(r"-?\d+", key) for key in spellings):
         # One empty cell makes pandas write a column of integers as 1.0.
-        return {cell: _POINT_ZERO.sub("", name) for cell, name in names.items()}
+        return {cell: POINT_ZERO.sub("", name) for cell, name in names.items()}
     return names
-
-
-def _key(cell: str) -> str:
-    """Equal for spellings that differ in case, spacing, width, a final period, or as 1 and 1.0."""
-    key = " ".join(unicodedata.normalize("NFC", cell).translate(_ASCII_WIDTH).lower().split())
-    if NUMBER.fullmatch(key):
-        key = _POINT_ZERO.sub("", key).removeprefix("+")
-    return key[:-1] if key.endswith(".") and key[-2:-1].isalnum() else key

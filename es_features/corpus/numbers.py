@@ -1,64 +1,86 @@
-"""Cells that hold numbers or ratings."""
+"""Cells that hold numbers: plain, with thousands, with a currency, or as a rating such as `4/5`."""
 
 import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import NamedTuple
 
+from es_features.corpus.cells import LIST
 from es_features.errors import UserError
+from es_features.models.label_keys import NUMBER
 
-# The paper's rules. Scale -> (highest negative rating, lowest positive rating).
-RATING_RULES = {5: (2, 4), 10: (4, 7)}
+_CURRENCY = r"[a-z]{0,3}[$¢-¥֏؋৳฿៛₠-₿]|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|brl|kr\.?|zł|kč|[円元원]"
+# The first group is the mark between thousands, and the second the decimal mark.
+_GROUPED = re.compile(r"[1-9]\d{0,2}([ '’,.])(?:\d{2,3}\1)*\d{3}(?:(?!\1)([.,])\d+)?", re.A)
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1.250 is 1250 in German
+_TO_PYTHON = {".": str.maketrans("", "", " '’,"), ",": str.maketrans(",", ".", " '’.")}
+_CELL = re.compile(
+    rf"(?P<sign>[+-]?)(?:(?P<before>{_CURRENCY}) ?)?"
+    rf"(?P<digits>{NUMBER.pattern}|[+-]?\d[\d '’,.]*\d)"
+    rf"(?: ?(?P<after>{_CURRENCY})|(?: ?(?:/|of|out of) ?(?P<scale>\d{{1,9}}))?(?: ?stars?)?)",
+    re.A,
+)
 
-NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?", re.I | re.A)
-THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,]\d{3})+")
-_RATING = re.compile(rf"({NUMBER.pattern})(?: ?(?:/|of|out of) ?(\d+))?(?: ?stars?)?", re.A)
+
+class Written(NamedTuple):
+    """The parts of a cell that holds a number."""
+
+    digits: str  # with the sign, and any marks between them
+    decimal: str | None  # the decimal mark, if the cell shows which one its writer uses
+    currency: str | None
+    scale: str | None
 
 
-def read_numbers(cells: Iterable[str], what: str, hint: str) -> tuple[dict[str, float], int | None]:
-    """The value of each cell, and the scale that cells such as `4/5` state."""
-    written, scales = {}, set()
+def parse_number(cell: str) -> Written | None:
+    tidy = " ".join(unicodedata.normalize("NFKC", cell).replace("−", "-").lower().split())
+    if not (match := _CELL.fullmatch(tidy.removeprefix(LIST))):
+        return None
+    digits = match["sign"] + match["digits"]
+    if _AMBIGUOUS.fullmatch(digits):
+        decimal = None
+    elif grouped := _GROUPED.fullmatch(digits[digits[0] in "+-" :]):
+        decimal = grouped[2] or {",": ".", ".": ","}.get(grouped[1])
+    elif NUMBER.fullmatch(digits):
+        decimal = next((mark for mark in ".," if mark in digits), None)
+    else:
+        return None
+    return Written(digits, decimal, match["before"] or match["after"], match["scale"])
+
+
+def read_numbers(
+    cells: Iterable[str], hint: str, decimal: str | None, what: str = "number"
+) -> tuple[dict[str, float], int | None]:
+    """The value of each cell, and the scale that cells such as `4/5` state.
+
+    With no `decimal` mark given, a cell such as `1.250` takes the one that the other cells show.
+    """
+    parsed = {}
     for cell in sorted(cells):
-        tidy = " ".join(unicodedata.normalize("NFKC", cell).replace("−", "-").lower().split())
-        match = _RATING.fullmatch(tidy)
-        if not match or not math.isfinite(float(match[1].replace(",", "."))):
+        if not (written := parse_number(cell)):
             raise UserError(f"{cell[:40]!r} is not a {what}; correct it{hint}")
-        written[cell] = match[1]
-        scales.update([int(match[2])] if match[2] else [])
-    if len(scales) > 1:
-        raise UserError(f"not all ratings are out of {min(scales)}; correct them")
-    has_commas = any("," in text and not THOUSANDS.fullmatch(text) for text in written.values())
-    for text in written.values():
-        if ("." if has_commas else ",") in text and THOUSANDS.fullmatch(text):
-            raise UserError(
-                f"{text!r} may hold thousands or decimals; write numbers as in 1000 or 1.5"
-            )
-    values = {cell: float(text.replace(",", ".")) for cell, text in written.items()}
-    return values, min(scales, default=None)
-
-
-def rating_classes(cells: Iterable[str], scale: int | None) -> tuple[dict[str, str | None], int]:
-    """`neg`, `pos`, or None if neutral, for each cell; and the scale that was used."""
-    ratings, stated = read_numbers(cells, "rating", ", or set data.label to use it as a class")
-    values = set(ratings.values())
-    scale = scale or (stated if stated in RATING_RULES else _evident_scale(values))
-    if min(values) < 0 or max(values) > scale or stated not in (None, scale):
-        raise UserError(f"not all ratings are out of {scale}; correct them or data.rating_scale")
-    negative, positive = RATING_RULES[scale]
-    return {
-        cell: "neg" if rating <= negative else "pos" if rating >= positive else None
-        for cell, rating in ratings.items()
-    }, scale
-
-
-def _evident_scale(ratings: set[float]) -> int:
-    """A zero may mean unrated or classes counted from 0, and one value above 5 may be a slip."""
-    low, high = min(ratings), max(ratings)
-    if low > 0 and 4 < high <= 5:
-        return 5
-    if low > 0 and 7 <= high <= 10 and sum(rating > 5 for rating in ratings) > 1:
-        return 10
-    raise UserError(
-        f"ratings run from {low:g} to {high:g}, so their scale is unclear; set data.rating_scale "
-        "to 5 or 10, data.task=regression to predict them, or data.label to use them as classes"
+        if decimal and written.decimal not in (None, decimal):
+            raise UserError(f"{cell[:40]!r} does not fit data.decimal={decimal!r}; correct either")
+        parsed[cell] = written
+    marks, currencies, scales = (
+        sorted({getattr(written, part) for written in parsed.values()} - {None})
+        for part in ("decimal", "currency", "scale")
     )
+    if currencies[1:]:
+        raise UserError(f"the amounts are in {' and '.join(currencies)}; give all in one currency")
+    if scales[1:]:
+        raise UserError(f"not all ratings are out of {scales[0]}; correct them")
+    decimal = decimal or (marks[0] if len(marks) == 1 else None)
+    values = {}
+    for cell, (digits, own, _, _) in parsed.items():
+        if what == "rating" and _AMBIGUOUS.fullmatch(digits):  # No rating is in the thousands.
+            own = digits[-4]
+        if not (mark := own or decimal) and _AMBIGUOUS.fullmatch(digits):
+            raise UserError(
+                f"{cell!r} may hold thousands or decimals; set data.decimal to the decimal mark, "
+                "which is . or ,"
+            )
+        values[cell] = float(digits.translate(_TO_PYTHON[mark or "."]))
+        if not math.isfinite(values[cell]):
+            raise UserError(f"{cell[:40]!r} is not a {what}; correct it{hint}")
+    return values, int(scales[0]) if scales else None

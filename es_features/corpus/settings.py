@@ -29,6 +29,7 @@ class DataSettings(Section):
     rating: str | None = None
     rating_scale: Literal[5, 10] | None = None
     missing: str | list[str] | None = None
+    decimal: Literal[".", ","] | None = None
     task: Task = "auto"
     id: str | None = None
     group: str | None = None

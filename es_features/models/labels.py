@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from es_features.errors import UserError
+from es_features.models.label_keys import label_key
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
@@ -29,16 +30,12 @@ def as_labels(y: Any, tags: list[Any] | None = None) -> list[Any]:
 
 def spelt_as(classes: list[Any], labels: list[Any]) -> list[Any]:
     """A model that was trained on a file has the class "1", which a program holds as 1 or 1.0."""
-
-    def text(label: Any) -> str:
-        return str(label).lower().removesuffix(".0")
-
-    known, by_text = set(classes), {text(name): name for name in classes}
+    known, by_key = set(classes), {label_key(name): name for name in classes}
 
     def spelt(label: Any) -> Any:
         if isinstance(label, list):
             return list(map(spelt, label))
-        return label if label is None or label in known else by_text.get(text(label), label)
+        return label if label is None or label in known else by_key.get(label_key(label), label)
 
     return list(map(spelt, labels))
 

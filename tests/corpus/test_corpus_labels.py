@@ -1,6 +1,7 @@
 """Classes, ratings, tags and numbers."""
 
 import json
+import random
 
 import polars as pl
 import pytest
@@ -9,6 +10,7 @@ from corpus_files import indexed, save, texts
 from es_features.corpus.labeled import read_labeled
 from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError
+from es_features.models.labels import spelt_as
 
 
 @pytest.fixture
@@ -185,3 +187,92 @@ def test_ratings(run, ratings, scale, labels):
 def test_unclear_ratings_are_refused(run, ratings, scale, cause):
     with pytest.raises(UserError, match=f"train.csv: .*{cause}"):
         run(train={"text": texts(len(ratings)), "rating": ratings}, rating_scale=scale)
+
+
+@pytest.mark.parametrize("sign", [*"#/+&_-:.>~^* \\", "||", " & ", "::"])
+def test_joined_labels_are_tags_or_a_stop(labels, sign):
+    cells = ["bill", "login", "ship", f"login{sign}bill"]
+    with pytest.raises(UserError, match=r"data\.task=multilabel"):
+        labels(cells)
+    assert labels(cells, task="multilabel")[2:] == ['["ship"]', '["bill","login"]']
+
+
+def test_names_that_share_their_words_are_classes(labels):
+    cells = ["card_lost", "pin_lost", "card_blocked", "pin_blocked", "card", "1", "5", "1.5"] * 2
+    assert labels(cells) == cells
+    cells = ["ask", "science", "ask_science", *(f"ask_{letter}" for letter in "abcdefg")] * 2
+    assert labels(cells) == cells
+
+
+def test_labels_that_are_nearly_all_distinct_are_no_classes(labels, run):
+    notes = [f"note{i}" for i in range(57)] + ["ok"] * 3
+    for cells in (notes, [str(7 * i) for i in range(60)], [f"${i % 20}" for i in range(200)]):
+        with pytest.raises(UserError, match=r"data\.task"):
+            labels(cells)
+    assert labels(notes, task="multiclass") == notes
+    assert labels(notes + [None] * 100)[:60] == notes  # one example of each, and text to learn from
+    rng = random.Random(0)
+    for name in ("{}", "class{}"):
+        for count, classes in [(300, 150), (150, 150), (6000, 2000)]:
+            cells = [name.format(rng.randrange(classes)) for _ in range(count)]
+            assert labels(cells) == cells
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["$20.00", "-$5", "$ 1,250", "$1,234,567.5"], [20, -5, 1250, 1234567.5]),
+        (["20,50 €", "1.250 €", "1.234,5€", "1 234 €"], [20.5, 1250, 1234.5, 1234]),
+        (["1.250", "1.250.000", "950"], [1250, 1250000, 950]),
+        (["1.250", "0.125"], [1.25, 0.125]),
+        (["CHF 1'250.50", "12,34,567"], [1250.5, 1234567]),
+    ],
+)
+def test_amounts(labels, cells, values):
+    assert list(map(float, labels(cells, task="regression"))) == values
+
+
+def test_unclear_amounts_are_refused(labels):
+    unclear = [(["1.250", "950"], r"data\.decimal"), (["$1", "€2"], "one currency")]
+    for cells, cause in [*unclear, (["1.2.3"], "not a number"), (["1,2,3"], "not a number")]:
+        with pytest.raises(UserError, match=cause):
+            labels(cells, task="regression")
+    assert labels(["1.250", "950"], task="regression", decimal=",") == ["1250.0", "950.0"]
+    assert labels(["1.250", "950"], task="regression", decimal=".") == ["1.25", "950.0"]
+
+
+@pytest.mark.parametrize("task", ["auto", "regression"])
+def test_rating_scales_are_not_pooled(run, tmp_path, task):
+    five = save(tmp_path, "set/a.csv", "text,rating\na,1\nb,4\nc,5\n")
+    ten = save(tmp_path, "set/b.csv", "text,rating\nd,1\ne,8\nf,10\n")
+    for data in ({"train": str(tmp_path / "set")}, {"train": ten, "test": five}):
+        with pytest.raises(UserError, match=r"a\.csv go up to 5 and others up to 10"):
+            run(**data, task=task)
+        run(**data, task=task, rating_scale=10)
+    with pytest.raises(UserError, match="scales may differ"):
+        list(read_labeled(five, DataSettings(), "multiclass", ["neg"], {"rating_scale": 10}))
+
+
+def test_a_row_with_no_mark_has_no_tags(run):
+    train = {"text": texts(3), "a": ["x", None, None], "b": [None, "x", None]}
+    frame, _ = run(train=train, test={"text": ["y"], "a": [None], "b": [None]}, label=["a", "b"])
+    assert frame["label"].to_list() == ['["a"]', '["b"]', "[]", None]
+
+
+def test_files_and_python_match_labels_by_one_rule(tmp_path, labels):
+    assert labels(["1", "TRUE", "1", "false", "0.0", "0", "0"]) == list("1110000")
+    cells, classes = ["1", "0.0", "Very  GOOD."], ["True", "False", "very good"]
+    path = save(tmp_path, "a.csv", "text,label\n" + "".join(f"x,{cell}\n" for cell in cells))
+    [frame] = read_labeled(path, DataSettings(), "multiclass", classes)
+    assert frame["label"].to_list() == spelt_as(classes, cells) == classes
+    assert spelt_as(["0", "1"], [True, 0.0, [False]]) == ["1", "0", ["0"]]
+
+
+@pytest.mark.parametrize("cells", [["x", "y"], ["a", *(f"x{i}" for i in range(1001))]])
+def test_labels_that_the_model_does_not_know_are_refused(tmp_path, cells):
+    path = save(tmp_path, "a.csv", "text,label\n" + "".join(f"x,{cell}\n" for cell in cells))
+    with pytest.raises(UserError, match="not among training's"):
+        next(read_labeled(path, DataSettings(), "multiclass", ["a", "b"]))
+    train = {"text": texts(2), "label": ["a", "b"]}
+    with pytest.raises(UserError, match=r"a\.csv: .*not among training's"):
+        indexed(tmp_path, needs_labels=True, train=train, test=path, task="multiclass")

@@ -11,11 +11,12 @@ import polars as pl
 
 from es_features.corpus.formats.batches import BATCH_ROWS, Batch
 from es_features.corpus.formats.grid import SAMPLE_ROWS, find_header, from_rows
+from es_features.corpus.formats.tools import hugging_face_classes
 from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError
 
 
-def read_parquet(raw: IO[bytes], notes: list[str]) -> Iterator[Batch]:
+def read_parquet(raw: IO[bytes], settings: DataSettings, notes: list[str]) -> Iterator[Batch]:
     notes.append("Parquet")
     with TemporaryDirectory() as scratch:
         if isinstance(raw, io.BufferedReader):
@@ -25,7 +26,10 @@ def read_parquet(raw: IO[bytes], notes: list[str]) -> Iterator[Batch]:
                 shutil.copyfileobj(raw, copy)
         try:
             table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-            for frame in table.collect_batches(chunk_size=BATCH_ROWS):
+            metadata = pl.read_parquet_metadata(path)
+            if classes := hugging_face_classes(metadata, table.collect_schema(), settings):
+                notes.append("Hugging Face's classes, where -1 is no label")
+            for frame in table.with_columns(classes).collect_batches(chunk_size=BATCH_ROWS):
                 yield {k: v for cells in frame for k, v in _fields(cells.name, cells).items()}
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
             raise UserError("the Parquet file is damaged or cut short") from None
@@ -37,8 +41,10 @@ def _fields(path: str, series: pl.Series) -> dict[str, pl.Series]:
     if isinstance(kind, pl.Struct):
         inner = {f.name: series.struct.field(f.name) for f in kind.fields}
     elif isinstance(kind, pl.List) and isinstance(kind.inner, pl.Struct):
-        field = pl.element().struct.field
-        inner = {f.name: series.list.eval(field(f.name)) for f in kind.inner.fields}
+        inner = {}
+        for f in kind.inner.fields:
+            items = pl.element().struct.field(f.name)
+            inner[f.name] = series.list.eval(items.explode() if f.dtype == pl.List else items)
     else:
         return {path: series}
     return {k: v for name in inner for k, v in _fields(f"{path}.{name}", inner[name]).items()}

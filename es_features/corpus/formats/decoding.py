@@ -1,4 +1,4 @@
-"""Bytes to text."""
+"""Bytes to text, and text to lines of a bounded length."""
 
 import codecs
 import io
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, TextIO
 
+from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError
 
 # Four bytes in a row past ASCII, as in most scripts' code pages; or two kana of Shift JIS.
@@ -50,3 +51,21 @@ def decoded(raw: IO[bytes], encoding: str | None) -> Iterator[TextIO]:
             raise UserError(
                 f"line {line} is not {name} text; save the file as UTF-8, or set data.encoding"
             ) from None
+
+
+def longest_record(settings: DataSettings) -> int:
+    """The characters that one document may take in a file, with its escapes and other fields."""
+    return 16 * max(settings.max_document_chars, 2_000_000)
+
+
+def lines_of(file: TextIO, settings: DataSettings) -> Iterator[str]:
+    """The lines of a file. One that is too long is refused before it fills the memory."""
+    limit, number = longest_record(settings), 1
+    while line := file.readline(limit):
+        if len(line) == limit:
+            raise UserError(
+                f"line {number} has over {limit:,} characters; "
+                "shorten it, or raise data.max_document_chars"
+            )
+        number += 1
+        yield line

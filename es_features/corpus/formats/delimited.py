@@ -11,8 +11,10 @@ from itertools import islice
 from typing import Literal, TextIO
 
 from es_features.corpus.formats.batches import Batch
+from es_features.corpus.formats.decoding import lines_of
 from es_features.corpus.formats.grid import Row, from_rows, is_blank
 from es_features.corpus.formats.layout import SEPARATORS, Layout
+from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError
 
 # A way of quoting is trusted once it has read this many lines that have a quoted cell.
@@ -22,15 +24,20 @@ Quoting = Literal["doubled", "backslash", "none"]
 QUOTINGS: tuple[Quoting, ...] = ("doubled", "backslash", "none")
 
 
-def read_delimited(file: TextIO, layout: Layout, notes: list[str]) -> Iterator[Batch]:
+def read_delimited(
+    file: TextIO, layout: Layout, settings: DataSettings, notes: list[str]
+) -> Iterator[Batch]:
+    def from_the_start() -> Iterator[str]:
+        file.seek(0)
+        return lines_of(file, settings)
+
     # If none fits, the usual one gives the most helpful error.
-    quoting = next((way for way in QUOTINGS if _fits(file, layout, way)), QUOTINGS[0])
+    quoting = next((way for way in QUOTINGS if _fits(from_the_start(), layout, way)), QUOTINGS[0])
     notes.append(SEPARATORS.get(layout.separator, f"separated by {layout.separator!r}"))
-    file.seek(0)
-    yield from from_rows(layout.header, _rows(file, layout, quoting), notes)
+    yield from from_rows(layout.header, _rows(from_the_start(), layout, quoting), notes)
 
 
-def _fits(file: TextIO, layout: Layout, quoting: Quoting) -> bool:
+def _fits(file: Iterable[str], layout: Layout, quoting: Quoting) -> bool:
     """Whether this way of quoting reads the file without contradiction."""
     quoted_lines = 0
 
@@ -40,7 +47,6 @@ def _fits(file: TextIO, layout: Layout, quoting: Quoting) -> bool:
             quoted_lines += line.startswith('"') or layout.separator + '"' in line
             yield line
 
-    file.seek(0)
     try:
         for row in _rows(lines(), layout, quoting):
             if any(_is_misread(cell, layout.separator, quoting) for cell in row):

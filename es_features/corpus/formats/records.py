@@ -6,8 +6,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TextIO
 
+import polars as pl
+
 from es_features.corpus.columns import count_known
-from es_features.corpus.formats.batches import Batch, batched
+from es_features.corpus.formats.batches import Batch, Repeated, batched
+from es_features.corpus.formats.decoding import lines_of, longest_record
 from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError
 
@@ -16,6 +19,7 @@ Record = dict[str, Any]
 JSON_START = re.compile(r"""\s*(\[\s*(\{|"|\]\s*$)|\{\s*["'}])""")
 BLOCK_FIELD = re.compile(r"((?:product|review)/\w+): ?")
 
+_MOST_CHARS = 1_000_000_000  # in JSON that has to be read whole
 _VALUE_START = re.compile(r"[^ \t\r\n]")
 # Numbers stay as they were written, so that long ids keep every digit.
 _DECODER = json.JSONDecoder(
@@ -42,6 +46,17 @@ def from_records(records: Iterable[Record]) -> Iterator[Batch]:
         yield {name: _Field(batch, name) for name in names}
 
 
+def records_of(batch: Batch) -> Iterable[Record]:
+    """The rows of any batch as records."""
+    columns: list[Any] = [
+        map(list, zip(*c, strict=True)) if isinstance(c, Repeated) else c for c in batch.values()
+    ]
+    if columns and isinstance(columns[0], _Field):
+        return columns[0].records
+    columns = [c.to_list() if isinstance(c, pl.Series) else c for c in columns]
+    return (dict(zip(batch, row, strict=True)) for row in zip(*columns, strict=True))
+
+
 def _paths(record: Record) -> Iterator[str]:
     """The dotted path of each field, through objects and arrays of objects."""
     for key, value in record.items():
@@ -53,8 +68,11 @@ def _paths(record: Record) -> Iterator[str]:
 
 
 def _at(node: Any, path: str) -> Any:
+    if type(node) is list:  # A path through several arrays gives one flat list.
+        found = (_at(item, path) for item in node)
+        return [leaf for value in found for leaf in (value if type(value) is list else [value])]
     if type(node) is not dict:
-        return [_at(item, path) for item in node] if type(node) is list else None
+        return None
     if path in node:
         return node[path]
     key = next((key for key in node if path.startswith(f"{key}.")), None)
@@ -66,13 +84,31 @@ def read_json(file: TextIO, head: str, settings: DataSettings) -> Iterator[Recor
     first_line = head.lstrip().partition("\n")[0].rstrip()
     spread = first_line.startswith("[") or first_line.endswith(("{", "[", ","))
     alone = spread or "\n" not in head.strip()
-    for line, text in [(1, file.read())] if spread else enumerate(file, 1):
+    for line, text in (
+        [(1, _whole(file, settings))] if alone else enumerate(lines_of(file, settings), 1)
+    ):
         for value in _values(text, line):
             for record in _unwrap(value, settings if alone else None):
                 if not isinstance(record, dict):
                     where = "an item" if spread else f"line {line}"
                     raise UserError(f'{where} is not a JSON object like {{"text": "..."}}')
                 yield record
+
+
+def _whole(file: TextIO, settings: DataSettings) -> str:
+    """Measure the file before reading it, so that one that is too large takes no memory."""
+    size = since_record = 0
+    while part := file.read(1 << 20):
+        size += len(part)
+        since_record = len(part) - part.rfind("}") if "}" in part else since_record + len(part)
+        if since_record > longest_record(settings):
+            raise UserError("a record is far longer than data.max_document_chars; shorten it")
+        if size > _MOST_CHARS:
+            raise UserError(
+                f"it has over {_MOST_CHARS:,} characters; save it with one record a line"
+            )
+    file.seek(0)
+    return file.read()
 
 
 def _values(text: str, line: int) -> Iterator[Any]:

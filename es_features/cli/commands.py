@@ -197,6 +197,8 @@ def study(options: Namespace) -> None:
     from es_features.pipeline import cluster, study
 
     job = job_of(options)
+    if job.data.labels:
+        raise UserError("A study uses the documents' own labels. Unset data.labels.")
     if not job.source.index:
         refuse_unused(options, [k for k in options.settings if k != "cluster"], " without [source]")
     # A study splits and scans locally, so it reads from a cluster and puts nothing there.

@@ -53,7 +53,12 @@ def job_of(options: Namespace) -> Job:
     refuse_unused(options, used)
     reads = "file" in options or options.command in ("run", "index", "study", "label")
     if not (job.data.train or reads or (job.source.index and options.command in _STAGES)):
-        refuse_unused(options, [key for key in used if key != "data"], " without --train")
+        labels = ["data.labels"] * (options.command in ("train", "audit", "report", "status"))
+        refuse_unused(options, [key for key in used if key != "data"] + labels, " without --train")
+    if options.command in ("audit", "report") or (
+        options.command == "status" and not job.data.train
+    ):
+        job = inputs.with_trained_labels(job)
     _check_output(options, job)
     return job
 
@@ -79,7 +84,7 @@ def part_of(options: Namespace, job: Job) -> Part | None:
 
 
 def names_data(options: Namespace) -> bool:
-    return any(key.startswith("data.") for key in given_settings(options))
+    return any(k.startswith("data.") and k != "data.labels" for k in given_settings(options))
 
 
 def scored_job(options: Namespace) -> Job:

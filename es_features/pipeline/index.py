@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,6 +11,7 @@ import xxhash
 
 from es_features.analysis.analyzer import Analyzer
 from es_features.corpus.collect import Corpus
+from es_features.corpus.overlay import lay_over, require_labels_file
 from es_features.corpus.settings import DataSettings
 from es_features.errors import UserError, printable
 from es_features.job import Job
@@ -24,6 +26,9 @@ log = logging.getLogger(__name__)
 
 def index(job: Job, *, needs_labels: bool = False) -> None:
     """With `needs_labels`, data that no model could learn from is refused before analysis."""
+    if needs_labels and job.data.labels:
+        require_labels_file(job.data)
+        needs_labels = False  # The documents then need none of their own.
     if job.source.index:
         with cluster.source_files(job, needs_labels) as data:
             _build(job, data, needs_labels)
@@ -50,6 +55,8 @@ def _build(job: Job, data: DataSettings, needs_labels: bool) -> None:
             corpus.require_labels()
         _report(corpus.notes)
         _add_lemmas(draft, corpus, analyzer, path)
+        if data.labels and folder.exists(path):
+            _note_row_numbers(path, data)
         _report(corpus.notes)
         corpus.write(draft.path / DOCUMENTS)
         draft.meta |= {"key": key, "analysis": analyzer.identity(), **corpus.meta()}
@@ -89,6 +96,13 @@ def _index_of(texts: str, path: Path) -> folder.Folder | None:
     return (
         old if old and old.meta.get("texts") == texts and folder.is_fresh(path, old.key) else None
     )
+
+
+def _note_row_numbers(previous: Path, data: DataSettings) -> None:
+    """Before an index is replaced, have the labels file note which texts its row numbers mean."""
+    with suppress(UserError):  # Training will say what is wrong with the file.
+        index = LocalIndex(previous)
+        lay_over(index.documents, index.meta, data, missing_ok=True)
 
 
 def _has_labels(index: LocalIndex) -> bool:

@@ -35,6 +35,25 @@ def remember(job: Job) -> None:
             file.write(json.dumps(sorted(names.union(known))).encode())
 
 
+def labels_file(job: Job) -> str | None:
+    """The path from the output folder to data.labels, which holds when both are moved together."""
+    path = job.data.labels and Path(job.data.labels).expanduser().resolve()
+    return os.path.relpath(path, job.out.resolve()) if path else None
+
+
+def with_trained_labels(job: Job) -> Job:
+    """The job, with the labels file that its model was trained on, unless it names one itself."""
+    meta = {}
+    with suppress(UserError):  # There may be no model yet.
+        meta = folder.Folder(job.out / "evaluation").meta
+    if job.data.labels or not meta.get("labels_file"):
+        return job
+    update = {"labels": os.path.normpath(job.out.resolve() / meta["labels_file"])}
+    if not job.data.train:  # Or else the job's [data] must stay as the index was made with.
+        update["task"] = meta["metrics"]["task"]
+    return job.model_copy(update={"data": job.data.model_copy(update=update)})
+
+
 def check_output(option: str, output: Path, job: Job, file: str | None, saved: Path) -> None:
     """Refuse an output that is `file`, an input of the job, or what `saved` was made from."""
     output, saved = output.expanduser(), saved.expanduser().resolve()

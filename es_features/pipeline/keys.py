@@ -54,7 +54,11 @@ def content_key(index: dict[str, Any]) -> str:
 
 def labels_key(job: Job, index: dict[str, Any]) -> list[str]:
     """All that decides the labels which training reads."""
-    return _own_labels_key(index)
+    if not job.data.labels:
+        return _own_labels_key(index)
+    from es_features.corpus.overlay import labels_digest
+
+    return [*_own_labels_key(index), labels_digest(job.data) or "missing"]
 
 
 def _own_labels_key(index: dict[str, Any]) -> list[str]:

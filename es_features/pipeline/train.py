@@ -22,6 +22,7 @@ from es_features.models.settings import BASELINES, Baseline
 from es_features.models.splits import name_hashes
 from es_features.models.targets import Targets
 from es_features.models.tasks import Classes, Task
+from es_features.pipeline.inputs import labels_file
 from es_features.pipeline.keys import model_key, model_weighting
 from es_features.pipeline.training import Stored, current_scores, holdout_of, parse_labels
 from es_features.reports.written import as_written
@@ -78,6 +79,7 @@ def _fit(stored: Stored, key: str) -> None:
         )
         picked = int(targets.picked[targets.rows].sum())
         evaluation.meta["metrics"] = metrics | facts | {"tested_on": tested_on, "picked": picked}
+        evaluation.meta["labels_file"] = labels_file(job)
         evaluation.append("rows", rows["row"].to_numpy(), np.int64)
         evaluation.append("decisions", decisions, np.float64)
     log.info("model: saved in %s", job.out / "model")

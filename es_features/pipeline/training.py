@@ -1,5 +1,6 @@
 """A job's stored scores and its labels, as what `fit_model` takes."""
 
+import logging
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from es_features.analysis.tokens import Numbering, Tokens
-from es_features.errors import UserError
+from es_features.corpus.overlay import lay_over
+from es_features.errors import UserError, printable
 from es_features.job import Job
 from es_features.kernels.arrays import Ints
 from es_features.kernels.matrix import stack
@@ -24,6 +26,8 @@ from es_features.skipgrams.settings import FeatureSettings
 from es_features.store import folder
 from es_features.store.index import LocalIndex
 from es_features.store.scores import Scores
+
+log = logging.getLogger(__name__)
 
 
 class Labels(NamedTuple):
@@ -63,8 +67,18 @@ def own_labels(job: Job, scores: Scores) -> Labels:
     return Labels(rows.with_row_index("row").with_columns(picked=False), kind)
 
 
-def training_rows(job: Job, scores: Scores) -> Labels:
-    return own_labels(job, scores)
+def training_rows(job: Job, scores: Scores, *, missing_ok: bool = False) -> Labels:
+    """The documents' own labels, with data.labels laid over them. See `lay_over`."""
+    own = own_labels(job, scores)
+    if not job.data.labels:
+        return own
+    documents = index.documents if (index := texts_of(job, scores)) else own.rows.lazy()
+    rows, task, notes = lay_over(
+        documents, index_meta(job, scores), job.data, missing_ok=missing_ok
+    )
+    for note in notes:
+        log.info("%s", printable(note))
+    return Labels(own.rows.with_columns(rows), TASKS[task])
 
 
 def parse_labels(task: Task | type[Task], cells: pl.Series) -> list[Any]:
@@ -137,7 +151,8 @@ class Stored:
         try:
             return targets_of(self.rows, self.labels.kind, hashes)
         except UserError as error:
-            raise UserError(f"{self.job.data.train or 'The training set'}: {error}") from None
+            files = " with ".join(filter(None, [self.job.data.train, self.job.data.labels]))
+            raise UserError(f"{files or 'The training set'}: {error}") from None
 
     @cached_property
     def labels_key(self) -> str:

@@ -24,6 +24,14 @@ INSTALLED := .venv/has-serve $(if $(USES_STANZA),.venv/has-stanza)
 DEVELOPING := .venv/has-serve .venv/has-stanza .venv/has-dev
 BENCHMARKS = features latency interfaces scale $(if $(wildcard $(DATA)/sets),sets tasks)
 
+HAS_TORCH = ls .venv/lib/*/site-packages/torch >/dev/null 2>&1
+define CUDA_NOTICE
+This installs PyTorch. On Linux it comes with CUDA libraries, and the install grows to about 6 GB.
+Without a GPU you need none of them. Press Ctrl-C, install the CPU build, and run make again:
+    $(BIN)/pip install torch --index-url https://download.pytorch.org/whl/cpu
+endef
+export CUDA_NOTICE
+
 .PHONY: demo index features train study test lint bench install up down
 .NOTPARALLEL:
 
@@ -67,6 +75,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/has-%: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	$(if $(filter stanza encoder,$*),@$(HAS_TORCH) || [ "$$(uname)" != Linux ] || echo "$$CUDA_NOTICE" >&2)
+	@# A torch that is already installed, such as the CPU build, is kept whatever its version.
+	@if $(HAS_TORCH); then grep -v '^torch==' constraints.txt; else cat constraints.txt; fi >.venv/constraints.txt
+	$(BIN)/python -m pip install --quiet --constraint .venv/constraints.txt --editable ".[$*]"
 	@$(BIN)/python -m compileall -q es_features # pip leaves that out for an editable install
 	@touch $@

@@ -29,6 +29,19 @@ services:
     volumes:
       - data-8:/usr/share/elasticsearch/data
 
+  # The HTTP service, as docs/production.md describes: docker compose up --detach --wait serve
+  serve:
+    build: .
+    profiles: ["serve"]
+    user: ${SERVE_USER:-65534:65534}
+    ports:
+      - "127.0.0.1:8000:8000"
+    environment:
+      - ES_FEATURES_TOKEN
+    volumes:
+      - ${MODEL_DIR:-./out/demo}:/app/out:ro
+    restart: unless-stopped
+
 volumes:
   data:
   data-8:

@@ -165,10 +165,10 @@ def transform(options: Namespace) -> None:
 
 
 def explain(options: Namespace) -> None:
-    from es_features.store.model import load_skipgram_model
+    from es_features.store.model import model_folder, read_skipgram_model
 
     text = sys.stdin.read() if options.text == "-" else options.text
-    explanation = load_skipgram_model(options.directory).explain(text)
+    explanation = read_skipgram_model(model_folder(options.directory)).explain(text)
     print(explanation._repr_html_() if options.html else explanation.render(sys.stdout.isatty()))
 
 
@@ -212,11 +212,11 @@ def study(options: Namespace) -> None:
 
 
 def serve(options: Namespace) -> None:
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
+    if not all(map(find_spec, ("fastapi", "prometheus_client", "uvicorn"))):
         raise UserError("Serving needs an extra. In a clone: pip install '.[serve]'.")
-    from es_features.service.server import serve
+    from es_features.service.app import serve
 
-    serve(options.directory, options.host, options.port)
+    serve(options.directory, options.host, options.port, options.watch)
 
 
 def status(options: Namespace) -> None:

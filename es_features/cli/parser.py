@@ -158,6 +158,7 @@ COMMANDS = {
                 "--host", "HOST", "beyond loopback, set ES_FEATURES_TOKEN", default="127.0.0.1"
             ),
             _argument("--port", "PORT", "default: 8000", type=int, default=8000),
+            _argument("--watch", None, "take up the model in DIR whenever it is replaced"),
         ],
     ),
     "status": Command("show which stages are fresh", [_DIR, *_READ], f"{_STORED} features model"),

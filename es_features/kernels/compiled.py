@@ -12,6 +12,7 @@ from numba.core.runtime import rtsys
 from numba.extending import intrinsic, register_jitable
 
 from es_features.kernels.caches import spare_cache
+from es_features.kernels.fingerprint import fingerprint
 
 #: With NUMBA_BOUNDSCHECK=1, every index in every kernel is checked.
 _CHECKED = bool(numba.config.BOUNDSCHECK)
@@ -20,9 +21,15 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
-    """Numba's own first starts its whole compiler, a quarter of a small command's time."""
+    """Numba's cache on disk, with two changes.
+
+    It is stale once anything that the kernel uses has changed, in whichever file. And it loads code
+    without starting the whole compiler, which would take a quarter of a small command's time.
+    """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba always tries to load before it saves, and by now all the globals are defined.
+        self._cache_file._source_stamp = fingerprint(self._py_func)
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)

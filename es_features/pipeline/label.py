@@ -18,8 +18,8 @@ from es_features.job import Job
 from es_features.models.tasks import Numbers
 from es_features.pipeline.predictions import predictions
 from es_features.pipeline.source import columns_of, texts_of
-from es_features.store import folder
 from es_features.store.model import model_folder, read_model
+from es_features.store.versions import stamp
 
 POLL = 2.0  # seconds between looks for new documents
 SHOWN = 10
@@ -41,9 +41,7 @@ def labeller(
         decisions = model.decide(texts_of(fields, hits, columns).to_list())
         return predictions(model.task, decisions, None, min_probability).rows()
 
-    # Not the folder's key, which a model saved from Python lacks.
-    facts = [saved.meta.get(key) for key in ("task", "classes", "link", "analysis", "weighting")]
-    identity = folder.digest(saved.files, facts, columns.text, min_probability)[:16]
+    identity = stamp(saved, list(columns.text), min_probability).version
     target = Target(job.source.write_to, "double" if isinstance(model.task, Numbers) else "keyword")
     log.info("%s", printable(f"Model {identity} reads '{' + '.join(columns.text)}'"))
     return Labeller(connection, job.source, target, list(columns.text), identity, answer, part)

@@ -28,6 +28,7 @@ from es_features.pipeline.training import Stored, current_scores, holdout_of, pa
 from es_features.reports.written import as_written
 from es_features.store import folder
 from es_features.store.model import write_model
+from es_features.store.versions import keeping_previous
 
 _STRONGEST = 10  # phrases for each class
 log = logging.getLogger(__name__)
@@ -56,7 +57,7 @@ def _fit(stored: Stored, key: str) -> None:
         raise UserError("model.submission takes two classes.")
     with (
         folder.writing(job.out / "evaluation", "evaluation", key) as evaluation,
-        folder.writing(job.out / "model", "model", key) as draft,
+        folder.writing(job.out / "model", "model", key, keeping_previous(job.out)) as draft,
     ):
         fit = _fit_baseline if job.model.kind in BASELINES else _fit_skipgrams
         (model, held, held_decisions, _), decisions, facts = fit(stored)

@@ -12,6 +12,7 @@ from es_features.pipeline import freshness, report_state
 from es_features.pipeline.keys import content_key, export_key, model_key, scores_key
 from es_features.pipeline.working_files import CHECKPOINT, INPUT_NOTE, LEMMA_JOURNAL, SOURCE_COPY
 from es_features.store import folder
+from es_features.store.versions import PREVIOUS, stamp
 
 _PARENTS = {"scores": "index", "features": "scores", "model": "scores"}
 
@@ -35,7 +36,8 @@ def status(job: Job) -> Iterator[str]:
             yield f"{name:9} refused  {error}"
             continue
         states[name] = "stale" if stale else "fresh"
-        yield f"{name:9} {states[name]:8} {size / 1e6:9,.1f} MB  {_about(stage)}"
+        yield f"{name:9} {states[name]:8} {size / 1e6:9,.1f} MB  {_about(name, stage)}"
+    yield from _previous(job)
     if (current := report_state.is_current(job.out)) is not None:
         state = "fresh" if current and states.get("model") == "fresh" else "stale"
         yield f"{'report':9} {state:8} {job.out / report_state.REPORT}"
@@ -54,7 +56,7 @@ def _wanted_keys(job: Job) -> dict[str, str]:
 
 
 def _is_stale(job: Job, name: str, stage: folder.Folder) -> bool:
-    """Whether the job sets something else than the stage has, or its parent has been redone."""
+    """Whether the job's settings differ from the stage's, or its parent has been redone."""
     meta = stage.meta
     if name == "index":
         return bool(freshness.changes(job.analysis, meta["analysis"]))
@@ -79,9 +81,20 @@ def _is_stale(job: Job, name: str, stage: folder.Folder) -> bool:
     return model_key(job, meta["scores"], index) != stage.key
 
 
-def _about(stage: folder.Folder) -> str:
+def _previous(job: Job) -> Iterator[str]:
+    """A line for the model that the last training replaced, if there is one."""
+    if folder.exists(job.out / PREVIOUS):
+        try:
+            size = (kept := folder.Folder(job.out / PREVIOUS, "model")).glance()
+            yield f"{PREVIOUS:9} {'kept':8} {size / 1e6:9,.1f} MB  {_about('model', kept)}"
+        except UserError as error:
+            yield f"{PREVIOUS:9} refused  {error}"
+
+
+def _about(kind: str, stage: folder.Folder) -> str:
     meta = stage.meta
-    facts = meta.get("sizes", {}) | meta.get("features", {})
+    facts = stamp(stage)._asdict() if kind == "model" else {}
+    facts |= meta.get("sizes", {}) | meta.get("features", {})
     facts |= {name: meta[name] for name in ("min_df", "columns", "weighting") if name in meta}
     if "analysis" in meta:
         facts["analyzer"] = meta["analysis"]["analyzer"]

@@ -26,6 +26,7 @@ class Prediction(BaseModel):
 
 
 class Answer(Prediction):
+    version: str = Field(description="Of the model that answered")
     top: list[Prediction] | None = Field(None, description="Only when it is asked for")
 
 
@@ -45,13 +46,17 @@ class Reasons(Prediction):
 
 
 class Explained(Reasons):
+    version: str = Field(description="Of the model that answered")
     others: list[Reasons] = Field(description="For each further tag that is given")
     html: str
 
 
 class About(BaseModel):
     name: str = Field(description="Of the model's folder")
+    version: str = Field(description="Changes whenever the answers could change")
+    date: str = Field(description="When the model was saved, in UTC")
     task: str
     classes: list[Any]
+    scale: tuple[float, float] | None = Field(description="The range of a predicted number")
     features: int
     max_bytes: int = Field(description="Of a request")

@@ -2,7 +2,8 @@
 
 import json
 import shutil
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -76,10 +77,11 @@ class Folder:
     """Reads an output of one `kind`, refusing by name whatever is damaged or too new.
 
     All its files are mapped at once, so `array` and `json` keep giving this one output even if a
-    run replaces it.
+    run replaces it. With `in_memory` they are read instead, which also survives overwriting.
     """
 
-    def __init__(self, path: Path, kind: str | None = None) -> None:
+    def __init__(self, path: Path, kind: str | None = None, *, in_memory: bool = False) -> None:
+        self._in_memory = in_memory
         self._checked: set[str] = set()
         while exists(path):
             self.path = _current(path)
@@ -107,6 +109,9 @@ class Folder:
             raise self.damaged(MANIFEST)
         if kind and manifest["kind"] != kind:
             raise UserError(f"{path} holds the {manifest['kind']}, not the {kind}.")
+        #: When a model was saved, in seconds since 1970. Releases before 0.3.0 did not record it.
+        self.created: int | None = manifest.get("created")
+        self.modified = (self.path / MANIFEST).stat().st_mtime
         self.key: str = manifest["key"]
         self.meta: dict[str, Any] = manifest["meta"]
         self.files: dict[str, str] = manifest["files"]
@@ -116,7 +121,13 @@ class Folder:
         self._contents: dict[str, Any] = {}
         for name in self.files:
             with suppress(OSError):  # reported when the file is needed
-                self._contents[name] = mapped(self.path / name, np.uint8)
+                self._contents[name] = self._bytes(name)
+
+    def _bytes(self, name: str) -> Any:
+        file = self.path / name
+        if self._in_memory:
+            return np.frombuffer(file.read_bytes(), np.uint8)
+        return mapped(file, np.uint8)
 
     def _is_replaced(self) -> bool:
         return self._edition is None or _edition(self.path) != self._edition
@@ -127,7 +138,7 @@ class Folder:
     def _content(self, name: str) -> Any:
         if name not in self._checked:
             if name not in self._contents and name in self.files and (self.path / name).is_file():
-                self._contents[name] = mapped(self.path / name, np.uint8)  # to say why it failed
+                self._contents[name] = self._bytes(name)  # to say why it failed
             if name not in self._contents or self.files[name] != _checksum(self._contents[name]):
                 raise self.damaged(name)
             self._checked.add(name)
@@ -190,7 +201,7 @@ def _foreign(path: Path) -> UserError:
     return UserError(f"{path} was not made by es-features. Move it, or choose another --out.")
 
 
-def _users_files(path: Path, kind: str) -> list[Path]:
+def users_files(path: Path, kind: str) -> list[Path]:
     """What lies in an output folder without being ours."""
     if not path.exists():
         return []
@@ -209,14 +220,19 @@ def _users_files(path: Path, kind: str) -> list[Path]:
 
 
 @contextmanager
-def writing(path: Path, kind: str, key: str) -> Iterator[Draft]:
-    """Build an output beside `path`, and swap it in only when it is whole."""
+def writing(
+    path: Path, kind: str, key: str, before_swap: Callable[[Path], None] | None = None
+) -> Iterator[Draft]:
+    """Build an output beside `path`, and swap it in only when it is whole.
+
+    `before_swap` is given the finished output's folder, while the old one is still at `path`.
+    """
     path = path.resolve()
-    new, old = _sibling(path, "new"), _sibling(path, "old")
+    new = _sibling(path, "new")
     path.parent.mkdir(parents=True, exist_ok=True)
     with _replacing(path):
         _recover(path)
-        _users_files(path, kind)  # refuse before the work, not after it
+        users_files(path, kind)  # refuse before the work, not after it
         # Modes that the user set stay, unless the input has become more private since.
         withheld = modes.withheld() & ~(Folder(path).withheld if exists(path) else 0)
         new.mkdir()
@@ -226,19 +242,47 @@ def writing(path: Path, kind: str, key: str) -> Iterator[Draft]:
             _seal(draft, kind, key)
             for file in new.iterdir():
                 modes.keep(path / file.name, file, withheld)
-            for file in _users_files(path, kind):
-                if (new / file.name).exists():
-                    raise _foreign(file)
-                if file.is_dir() and not file.is_symlink():
-                    shutil.copytree(file, new / file.name, symlinks=True)
-                else:
-                    shutil.copy2(file, new, follow_symlinks=False)
-            if path.exists():
-                path.rename(old)
-            new.rename(path)
-            shutil.rmtree(old, ignore_errors=True)
+            _carry_users_files(path, new, kind)
+            if before_swap:
+                before_swap(new)
+            _swap(new, path)
         finally:
             shutil.rmtree(new, ignore_errors=True)
+
+
+def copy(source: Folder, path: Path, kind: str) -> None:
+    """Put a copy of an output, with its modes and times, in place of the one at `path`."""
+    path = path.resolve()
+    with _replacing(path):
+        _recover(path)
+        (new := _sibling(path, "new")).mkdir()
+        try:
+            modes.keep(source.path, new, 0)
+            for name in (*source.files, MANIFEST):
+                shutil.copy2(source.path / name, new)
+                modes.keep(source.path / name, new / name, 0)
+            _carry_users_files(path, new, kind)
+            _swap(new, path)
+        finally:
+            shutil.rmtree(new, ignore_errors=True)
+
+
+def _carry_users_files(path: Path, new: Path, kind: str) -> None:
+    for file in users_files(path, kind):
+        if (new / file.name).exists():
+            raise _foreign(file)
+        if file.is_dir() and not file.is_symlink():
+            shutil.copytree(file, new / file.name, symlinks=True)
+        else:
+            shutil.copy2(file, new, follow_symlinks=False)
+
+
+def _swap(new: Path, path: Path) -> None:
+    old = _sibling(path, "old")
+    if path.exists():
+        path.rename(old)
+    new.rename(path)
+    shutil.rmtree(old, ignore_errors=True)
 
 
 def _seal(draft: Draft, kind: str, key: str) -> None:
@@ -248,6 +292,8 @@ def _seal(draft: Draft, kind: str, key: str) -> None:
         zip((f.name for f in written), run_all(checksum, written), strict=True)
     )
     manifest["sizes"] = {file.name: file.stat().st_size for file in written}
+    if kind == "model":  # Other outputs stay the same, byte for byte, when they are made again.
+        manifest["created"] = int(time.time())
     manifest["withheld"] = modes.withheld()
     manifest["checksum"] = digest(manifest)
     (draft.path / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")

@@ -55,9 +55,9 @@ def load_model(path: str | PathLike[str]) -> SkipGramModel:
     return cast(SkipGramModel, read_model(model_folder(Path(path))))
 
 
-def load_skipgram_model(path: Path) -> SkipGramModel:
-    if not isinstance(model := read_model(model_folder(path)), SkipGramModel):
-        raise UserError(f"{path} holds a baseline, which has no skip-grams to show.")
+def read_skipgram_model(folder: Folder) -> SkipGramModel:
+    if not isinstance(model := read_model(folder), SkipGramModel):
+        raise UserError(f"{folder.path} holds a baseline, which has no skip-grams to show.")
     return model
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -36,3 +37,16 @@ def test_later_stages_go_on_with_what_index_was_given(make):
 def test_the_demo_ignores_the_cluster(make):
     shown = make("demo")
     assert shown.endswith("<run><--job><jobs/demo.toml>") and "stanza" not in shown
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only there does torch bring CUDA")
+def test_the_size_of_torch_is_announced_and_an_installed_one_is_kept(make, tmp_path, capfd):
+    pins = tmp_path / ".venv/constraints.txt"
+    make("install", "ANALYZER=lookup")
+    assert not capfd.readouterr().err
+    make("install", "ANALYZER=stanza")
+    assert "6 GB" in capfd.readouterr().err and "\ntorch==" in pins.read_text()
+    (tmp_path / ".venv/has-stanza").unlink()
+    (tmp_path / ".venv/lib/python3/site-packages/torch").mkdir(parents=True)
+    assert "<.venv/constraints.txt>" in make("install", "ANALYZER=stanza")
+    assert not capfd.readouterr().err and "\ntorch==" not in pins.read_text()

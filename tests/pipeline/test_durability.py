@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -36,7 +37,10 @@ sys.exit(main(sys.argv[3:]))
 
 
 def content(out):
-    return {p.relative_to(out): p.read_bytes() for p in out.rglob("*") if p.is_file()}
+    """Each file's bytes, but for the date of a model and the checksum that covers it."""
+    dated = re.compile(rb'"created": \d+,.*', re.DOTALL)
+    files = filter(Path.is_file, out.rglob("*"))
+    return {file.relative_to(out): dated.sub(b"", file.read_bytes()) for file in files}
 
 
 def assert_whole(out):
@@ -54,7 +58,7 @@ def out(finished, tmp_path):
 @pytest.mark.parametrize(("stop", "step"), [(signal.SIGKILL, 1), (signal.SIGINT, 5)])
 def test_a_stopped_run_loses_nothing(cli, finished, train_file, tmp_path, stop, step):
     run = ["run", "--train", str(train_file), *CHANGE, "--out"]
-    cli(*run, tmp_path / "undisturbed")
+    cli(*run, shutil.copytree(finished, tmp_path / "undisturbed"))
     for moment in count(1, step):
         out = shutil.copytree(finished, tmp_path / str(moment))
         command = [sys.executable, "-c", STOPPING, str(moment), str(int(stop)), *run, out]

@@ -13,6 +13,8 @@ from scipy.sparse import load_npz
 
 from es_features import load_model
 from es_features.analysis.settings import RULES_VERSION
+from es_features.store.model import model_folder
+from es_features.store.versions import stamp
 
 RULES = {"180afdc": 1, "8392caf": 2}  # the token rules of each release
 MODELS = [(release, name) for release in RULES for name in ("out", "three", "linear", "baseline")]
@@ -46,6 +48,18 @@ def test_a_model_keeps_its_predictions(cli, answers, name):
         assert cli("explain", name, texts[1]).out.startswith(wanted["labels"][1])
     elif name != "baseline":
         assert "worse" in cli("explain", name, texts[1]).out.lower()
+
+
+@pytest.mark.parametrize("release", ["8392caf"])
+def test_a_model_has_the_version_that_its_release_wrote_into_indices():
+    wanted = {
+        ("out", None): "d912bff47710c373",
+        ("out", 0.5): "6bcc266aa3b9de92",
+        ("three", None): "103436ba67521230",
+        ("baseline", None): "05a4ee120ec1039c",
+    }
+    for (name, min_probability), version in wanted.items():
+        assert stamp(model_folder(Path(name)), None, min_probability).version == version
 
 
 def test_search_and_transform_give_the_same(cli, answers):

@@ -7,6 +7,11 @@ import sys
 from contextlib import contextmanager
 
 import httpx
+from fastapi.testclient import TestClient
+
+from es_features.service.access import Access
+from es_features.service.app import create_app
+from es_features.service.served import Watcher
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"><script>document.title='run'</script>"
 _FILLER = {
@@ -34,8 +39,8 @@ def tickets(kind, count, seed=0, wrong=0):
 
 
 @contextmanager
-def serving(out, **env):
-    command = [sys.executable, "-m", "es_features", "serve", out, "--port", "0"]
+def serving(out, *options, **env):
+    command = [sys.executable, "-m", "es_features", "serve", out, "--port", "0", *options]
     with subprocess.Popen(
         command, env=os.environ | env, stderr=subprocess.PIPE, text=True
     ) as server:
@@ -44,6 +49,11 @@ def serving(out, **env):
                 yield client
         finally:
             server.terminate()
+
+
+def in_process(out, watcher=None):
+    app = create_app(watcher or Watcher(out), Access("localhost", None))
+    return TestClient(app, "http://localhost")
 
 
 def check_layout(page, text, right_to_left):

@@ -1,12 +1,10 @@
 """The HTTP API, on a real server."""
 
 import pytest
-from fastapi.testclient import TestClient
-from page_parts import serving
+from page_parts import in_process, serving
 
 from es_features import load_model
 from es_features.service import replies
-from es_features.service.app import create_app
 
 
 def test_endpoints_answer_as_the_model_does(client, finished):
@@ -55,6 +53,7 @@ def test_a_token_is_required_once_set(finished):
         tries = [{}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer sesame"}]
         replies = [client.post("/predict", json={"texts": []}, headers=h) for h in tries]
         assert [reply.status_code for reply in replies] == [401, 401, 200]
+        assert [client.get("/metrics", headers=h).status_code for h in tries] == [401, 401, 200]
 
 
 @pytest.mark.parametrize("token", ["sésame", "sesame ", "two\nlines"])
@@ -66,7 +65,7 @@ def test_a_token_that_no_client_can_send_is_refused(cli, finished, monkeypatch, 
 @pytest.mark.parametrize("texts", [[". " * 100_000], [". " * 100] * 100], ids=["one", "many"])
 def test_explanations_are_bounded_and_still_add_up(finished, monkeypatch, texts):
     monkeypatch.setattr(replies, "MAX_LISTED", 200)
-    client = TestClient(create_app(load_model(finished)))
+    client = in_process(finished)
     reply = client.post("/explain", json={"texts": [f"great value {text}" for text in texts]})
     assert len(reply.content) < 1.1 * sum(map(len, texts)) + 10_000 + 5000 * len(texts)
     assert sum(len(why["highlights"]) for why in reply.json()) == 200
@@ -78,6 +77,6 @@ def test_explanations_are_bounded_and_still_add_up(finished, monkeypatch, texts)
 
 def test_too_many_features_are_refused(finished, monkeypatch):
     monkeypatch.setattr(replies, "MAX_VALUES", 100)
-    client = TestClient(create_app(load_model(finished)))
+    client = in_process(finished)
     assert len(client.post("/features", json={"texts": ["waste"] * 100}).json()) == 100
     assert client.post("/features", json={"texts": ["waste"] * 101}).status_code == 413

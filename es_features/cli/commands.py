@@ -118,11 +118,9 @@ def label(options: Namespace) -> None:
     if options.follow and options.dry_run:
         raise UserError("--dry-run writes nothing, so it cannot --follow. Give one of them.")
     part = part_of(options, job)
-    from es_features.cluster.client.connection import Connection
     from es_features.pipeline import label
 
-    with Connection(job.cluster) as connection:
-        labeller = label.labeller(connection, job, options.directory, options.min_probability, part)
+    with label.labelling(job, options.directory, options.min_probability, part) as labeller:
         if options.follow:
             label.follow(labeller, options.all)
         else:

@@ -11,7 +11,7 @@ Query = str | dict[str, Any]  # Lucene's query string syntax, or the query DSL
 
 
 class ClusterSettings(Section):
-    """Where the cluster is, and how hard we may lean on it."""
+    """Where the cluster is, and how much load a job may put on it."""
 
     model_config = ConfigDict(hide_input_in_errors=True)  # a refused URL may hold a password
 
@@ -54,7 +54,8 @@ class SourceSettings(Section):
     train: Query | None = None  # None is every document outside `test`
     test: Query | None = None
     query: Query | None = None  # the documents that a saved model is applied to; None is all
-    write_to: str = Field("es_features", pattern=r"^[^\W_][\w-]*(\.[\w-]+)*$")
+    write_to: str = Field("es_features", pattern=r"^_?[^\W_][\w-]*(\.[\w-]+)*$")
+    accept_external_versions: bool = False  # lets `label` use up a version of another writer's
 
 
 class Part(NamedTuple):

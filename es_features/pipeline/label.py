@@ -3,11 +3,12 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from es_features.cluster.client.connection import Connection
-from es_features.cluster.client.failures import Unavailable
+from es_features.cluster.client.failures import Forbidden, Unavailable
 from es_features.cluster.settings import Part
 from es_features.cluster.source.fields import Fields
 from es_features.cluster.source.labeller import Labeller, Outcome
@@ -26,13 +27,10 @@ SHOWN = 10
 log = logging.getLogger(__name__)
 
 
-def labeller(
-    connection: Connection,
-    job: Job,
-    directory: Path,
-    min_probability: float | None,
-    part: Part | None,
-) -> Labeller:
+@contextmanager
+def labelling(
+    job: Job, directory: Path, min_probability: float | None, part: Part | None
+) -> Iterator[Labeller]:
     saved = model_folder(directory)
     model, columns = read_model(saved), columns_of(job, saved.meta)
     predictions(model.task, model.decide([]), None, min_probability)  # refuses a bad one at once
@@ -44,17 +42,22 @@ def labeller(
     identity = stamp(saved, list(columns.text), min_probability).version
     target = Target(job.source.write_to, "double" if isinstance(model.task, Numbers) else "keyword")
     log.info("%s", printable(f"Model {identity} reads '{' + '.join(columns.text)}'"))
-    return Labeller(connection, job.source, target, list(columns.text), identity, answer, part)
+    try:
+        with Connection(job.cluster) as connection:
+            yield Labeller(connection, job.source, target, [*columns.text], identity, answer, part)
+    except Forbidden as error:
+        raise Forbidden(error.why, "docs/label.md") from None
 
 
 def dry_run(labeller: Labeller, everything: bool) -> Iterator[str]:
-    hits, total = labeller.preview(everything, SHOWN)
+    total, hits, outcome = labeller.preview(everything, SHOWN)
     yield f"{total:,} documents to {'check' if everything else 'label'} in {labeller.source.index}"
     answers = labeller.answer(labeller.fields, hits) if hits else []
     for hit, (label, probability) in zip(hits, answers, strict=True):
         yield f"{hit['_id']}: {'no label' if label is None else label}" + (
             f" ({probability})" if probability else ""
         )
+    yield from _omissions(outcome)
 
 
 def label(labeller: Labeller, everything: bool) -> Iterator[str]:
@@ -62,26 +65,27 @@ def label(labeller: Labeller, everything: bool) -> Iterator[str]:
     outcome = labeller.run(everything)
     yield _summary(labeller, outcome)
     if outcome.edited:
-        log.info("%s documents kept changing, and are left", f"{len(outcome.edited):,}")
-    if outcome.refused:
-        raise UserError(_refusals(outcome))
+        log.info("%s documents kept changing: run again for them", f"{len(outcome.edited):,}")
+    yield from _omissions(outcome)
 
 
 def follow(labeller: Labeller, everything: bool) -> None:
     """Label until stopped. `everything` applies to the first pass."""
-    warned = ""
+    warned: list[str] = []
     while True:
         try:
             outcome, everything = labeller.run(everything), False
-            warning = _refusals(outcome) if outcome.refused else ""
+            warnings = _skipped(outcome) + _left(outcome)
             if outcome.written:
                 log.info("%s", printable(_summary(labeller, outcome)))
         except Unavailable:
-            warning = "the cluster is not answering: waiting for it"
-        if warning and warning != warned:
-            log.warning("warning: %s", printable(warning))
-        warned = warning
-        time.sleep(POLL)
+            warnings = ["the cluster is not answering: waiting for it"]
+        for warning in warnings:
+            if warning not in warned:
+                log.warning("warning: %s", printable(warning))
+        warned = warnings
+        # Every look lists the documents that were left alone, so many of them call for fewer looks.
+        time.sleep(POLL * max(1, len(labeller.given_up) / 10_000))
 
 
 def _summary(labeller: Labeller, outcome: Outcome) -> str:
@@ -89,6 +93,23 @@ def _summary(labeller: Labeller, outcome: Outcome) -> str:
     return f"Labelled {outcome.written:,} documents in {source.index}, under {source.write_to}"
 
 
-def _refusals(outcome: Outcome) -> str:
-    id_, why = min(outcome.refused.items())
-    return f"the cluster would not update {len(outcome.refused):,} documents, e.g. {id_!r} ({why})"
+def _omissions(outcome: Outcome) -> Iterator[str]:
+    """Read-only indices are a normal part of a data stream. Any other omission fails the run."""
+    yield from _skipped(outcome)
+    if outcome.left:
+        raise UserError("; ".join(_left(outcome)))
+
+
+def _skipped(outcome: Outcome) -> list[str]:
+    counts = outcome.read_only
+    if not counts:
+        return []
+    where = min(counts) + (f" and {len(counts) - 1:,} more" if len(counts) > 1 else "")
+    return [f"Skipped {counts.total():,} documents in read-only indices ({where})"]
+
+
+def _left(outcome: Outcome) -> list[str]:
+    return [
+        f"{count:,} documents are left alone, as {kind}. One is {outcome.examples[kind]}"
+        for kind, count in outcome.left.items()
+    ]

@@ -10,8 +10,8 @@ import polars as pl
 from es_features.cluster.client.connection import Connection
 from es_features.cluster.settings import Part
 from es_features.cluster.source.fields import Fields
-from es_features.cluster.source.reader import KEY, fetch, keys_of
-from es_features.cluster.source.scroll import Hit, all_of
+from es_features.cluster.source.reader import fetch, keys_of
+from es_features.cluster.source.scroll import KEY, Hit, all_of
 from es_features.corpus.cells import to_frame
 from es_features.corpus.columns import Columns
 from es_features.corpus.documents import rebatched
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def columns_of(job: Job, trained: Mapping[str, Any] | None = None) -> Columns:
-    """The fields of each role: by [source], by [data], or else as in the meta of `trained` work."""
+    """The fields that [source] or [data] name, or else those in `trained`, a saved model's meta."""
     found = {"id": as_list(job.data.id)}
     for role in ("text", "label", "rating", "group", "weight"):
         ours = as_list(getattr(job.source, role)) if role in job.source.model_fields_set else []
@@ -113,7 +113,7 @@ def _copy(job: Job, columns: Columns, queries: dict[str, Any], folder: Path) -> 
         fields = _fields(connection, index, columns)
         keys = {split: keys_of(connection, index, query) for split, query in queries.items()}
         _check(keys)
-        log.info("%s", printable(f"Copying the documents of {index} to {folder}, for now"))
+        log.info("%s", printable(f"Copying the index {index} to a temporary folder"))
         with progress("Fetching", sum(map(len, keys.values()))) as bar:
             for split, query in queries.items():
                 for hits in fetch(connection, index, query, keys[split], fields.paths):

@@ -1,6 +1,7 @@
 """How a cluster is reached: its nodes, TLS, a proxy and credentials."""
 
 import os
+import socket
 import ssl
 from base64 import b64encode
 from typing import Any
@@ -50,12 +51,24 @@ class _Node(transport.Urllib3HttpNode):
 
 
 def proxy_for(node: transport.BaseNode) -> str | None:
-    """Plain HTTP goes direct, so that no proxy reads documents or credentials."""
+    """The node's proxy. Plain HTTP has none, since a proxy could read documents and credentials."""
     return get_environ_proxies(node.base_url).get("https") if node.scheme == "https" else None
+
+
+def speaks_tls(node: transport.BaseNode) -> bool:
+    """Whether the node answers a TLS handshake. Nothing else is sent, so any certificate counts."""
+    try:
+        with socket.create_connection((node.host, node.port), timeout=1) as plain:
+            ssl.create_default_context().wrap_socket(plain, server_hostname=node.host).close()
+    except OSError as error:
+        return isinstance(error, ssl.SSLCertVerificationError)
+    return True
 
 
 def open_transport(settings: ClusterSettings) -> transport.Transport:
     options: dict[str, Any] = {}
+    if settings.ca_certs and "http://" in (settings.url or ""):
+        raise UserError("cluster.ca_certs is for TLS: write https:// in place of http://")
     try:
         if settings.ca_certs:
             options["ssl_context"] = context = ssl.create_default_context(cafile=settings.ca_certs)

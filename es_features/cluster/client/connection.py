@@ -18,7 +18,7 @@ import elastic_transport as transport
 import orjson
 import tenacity
 
-from es_features.cluster.client.access import authorization, open_transport, proxy_for
+from es_features.cluster.client.access import authorization, open_transport, proxy_for, speaks_tls
 from es_features.cluster.client.failures import (
     TooLarge,
     Transient,
@@ -35,7 +35,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 FIRST_CONTACT = 4.0  # seconds: a wrong address should not take long to show
-MAX_BYTES = 2**22  # of a request with many items, until the cluster refuses one as too large
+MAX_BYTES = 2**22  # in a request with many items; it is lowered if the cluster refuses one
 
 
 class Connection:
@@ -50,7 +50,8 @@ class Connection:
         self._headers = {"accept": "application/json", **authorization()}
         self._transport = open_transport(settings)
         self._pool = ThreadPoolExecutor(settings.concurrency)
-        self._slots = threading.Semaphore(settings.concurrency)  # callers send beside the pool
+        # Callers also send from their own threads, so the pool alone would not keep the limit.
+        self._slots = threading.Semaphore(settings.concurrency)
         self._reached = False
         self._closed = threading.Event()
         self._lock = threading.Lock()
@@ -112,7 +113,7 @@ class Connection:
                     body=body,
                     headers={**self._headers, "content-type": f"application/{kind}"},
                     request_timeout=None if slow else timeout,
-                    max_retries=0,  # its own retries never sleep
+                    max_retries=0,  # The transport's own retries would not pause.
                     retry_on_status=(),
                 )
         except transport.TlsError as error:
@@ -128,6 +129,11 @@ class Connection:
         if meta.status < 300 or meta.status in allow:
             self._reached = True
             return data if meta.status < 300 else b"{}"
+        if meta.status == 401 and "authorization" not in self._headers:
+            raise UserError(
+                "the cluster wants credentials, and none are set: "
+                "set ES_API_KEY, or ES_USERNAME and ES_PASSWORD"
+            )
         self._reached |= meta.status == 429
         details = None
         with suppress(Transient):
@@ -137,9 +143,9 @@ class Connection:
     def send_some(
         self, path: str, items: list[bytes], *, queries: int | None = None
     ) -> tuple[int, bytes]:
-        """One attempt with as many of the first items as fit: their number, and the reply.
+        """Send once as many of the first items as fit. Returns their number, and the reply.
 
-        Towards the rate limit it counts as so many `queries`, or else as one for each item.
+        The rate limit counts the request as `queries` searches, or by default as one for each item.
         """
         while True:
             count = max(1, bisect_right(list(accumulate(map(len, items))), self.max_bytes))
@@ -155,7 +161,7 @@ class Connection:
     def retry(self, attempt: Callable[[], R], *, slow: bool = False) -> R:
         """Repeat `attempt`, with growing pauses, for as long as its failure may still pass.
 
-        For a `slow` one only the pauses count, as it may wait long on work that is going well.
+        A `slow` attempt may take long while all goes well, so only its pauses count as time spent.
         """
         try:
             return tenacity.Retrying(
@@ -166,11 +172,13 @@ class Connection:
                 reraise=True,
             )(attempt)
         except Transient as error:
-            where = self.settings.url or "cluster.cloud_id"
-            if any(map(proxy_for, self._transport.node_pool.all())):
+            where, nodes = self.settings.url or "cluster.cloud_id", self._transport.node_pool.all()
+            if any(map(proxy_for, nodes)):
                 where += ", through HTTPS_PROXY"
             if self._reached:
                 message = f"the cluster at {where} keeps failing ({error}): run again later"
+            elif any(node.scheme == "http" and speaks_tls(node) for node in nodes):
+                message = f"the cluster at {where} uses TLS: write https:// in place of http://"
             else:
                 message = f"cannot reach a cluster at {where} ({error}): check the address"
             raise Unavailable(message) from None

@@ -1,7 +1,9 @@
-"""What a reply that is not a full success means: try again, or tell the user."""
+"""Reading replies, and deciding whether a failure is retried or shown to the user."""
 
 import json
+import re
 from contextlib import suppress
+from math import isfinite
 from typing import Any
 
 import orjson
@@ -9,6 +11,7 @@ import orjson
 from es_features.errors import UserError
 
 FULL_DISK = "the cluster's disk is full: ask its operator to free space, or run `es-features clean`"
+_STRING_OR_COMMENT = re.compile(rb'("(?:[^"\\]+|\\.)*+")|/\*.*?\*/|//[^\r\n]*', re.DOTALL)
 
 
 class Transient(Exception):
@@ -16,7 +19,19 @@ class Transient(Exception):
 
 
 class Unavailable(UserError):
-    """A failure that might have passed, and did not in time."""
+    """A transient failure that lasted longer than we retry for."""
+
+
+class Forbidden(UserError):
+    """The user's role lacks a privilege. `page` lists the role that the command needs."""
+
+    def __init__(self, why: str, page: str = "docs/cluster.md") -> None:
+        super().__init__(f"the cluster forbids this ({why}): see the least roles in {page}")
+        self.why = why
+
+
+class Refused(UserError):
+    """The cluster found the request itself wrong."""
 
 
 class ScriptsForbidden(UserError):
@@ -47,16 +62,29 @@ def parse(body: bytes) -> dict[str, Any]:
         reply = orjson.loads(body)
     except orjson.JSONDecodeError:
         reply = None
-        with suppress(ValueError):  # a document may hold half of an emoji, which orjson refuses
-            whole = json.dumps(json.loads(body), ensure_ascii=False).encode(errors="replace")
-            reply = orjson.loads(whole)
+        # A document may hold half of an emoji or a number like 1e400, both of which orjson refuses.
+        with suppress(ValueError):
+            lenient = parse_leniently(body, parse_float=_finite, parse_int=_finite)
+            reply = orjson.loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
     if not isinstance(reply, dict):
         raise Transient("a reply was cut short or was not JSON")
     return reply
 
 
+def parse_leniently(body: bytes, **hooks: Any) -> Any:
+    """`json.loads`, which also allows the comments that servers keep in a document's `_source`."""
+    try:
+        return json.loads(body, **hooks)
+    except json.JSONDecodeError:
+        return json.loads(_STRING_OR_COMMENT.sub(lambda found: found[1] or b" ", body), **hooks)
+
+
+def _finite(number: str) -> Any:
+    return json.loads(number) if isfinite(float(number)) else number
+
+
 def incomplete(search: dict[str, Any]) -> Exception | None:
-    """Why one search's reply may lack hits. Servers send such replies under HTTP 200."""
+    """The reason why a search's reply may lack hits, if any. Such replies come with HTTP 200."""
     if "error" in search:
         return failure(search.get("status", 500), search["error"])
     if search.get("timed_out") is not False:
@@ -77,8 +105,8 @@ def failure(status: int, error: Any) -> Exception:
         return UserError(
             "the cluster refused the credentials: check ES_API_KEY, or ES_USERNAME and ES_PASSWORD"
         )
-    if status == 403:
-        return UserError(f"the cluster forbids this ({why}): docs/cluster.md lists the roles")
+    if status == 403 and "cluster_block_exception" not in text:
+        return Forbidden(why)
     if status == 413:
         return TooLarge()
     if "cannot execute" in text and "scripts" in text:
@@ -87,11 +115,11 @@ def failure(status: int, error: Any) -> Exception:
         return UserError(f"an index was deleted while in use ({why}): run again")
     if status in (408, 429) or status >= 500:
         return Transient(why)
-    return UserError(f"the cluster refused a request ({why})")
+    return Refused(f"the cluster refused a request ({why})")
 
 
 def reason(status: int, error: Any) -> str:
-    """The server's own words. Anything else, such as a proxy's page, might echo our headers."""
+    """The server's own words for an error. A proxy's page is left out: it may echo credentials."""
     if not isinstance(error, dict):
         return f"HTTP {status}"
     cause = (error.get("root_cause") or [error])[0]

@@ -19,12 +19,12 @@ class Generation(BaseModel):
     format: int = FORMAT
     name: str
     alias: str
-    splits: dict[str, tuple[int, int]]  # the rows of each, from the first to past the last
+    splits: dict[str, tuple[int, int]]  # each split's first row, and the row after its last
     scripted: bool  # whether it has the similarity that span_near needs
     weighted: bool = False  # whether its documents have weights
     changed: float  # when it was created or, later, retired
-    owner: str = "its owner is not recorded"  # for people; meta["job"] is the owner's id
-    meta: dict[str, Any]  # the caller's
+    owner: str = "its owner is not recorded"  # for messages; meta["job"] is the owner's id
+    meta: dict[str, Any]  # the local index's meta, and the job's id
 
     @property
     def created(self) -> datetime:

@@ -20,15 +20,15 @@ class Owner(NamedTuple):
     """A job, as a cluster knows it."""
 
     id: str
-    name: str  # for people
-    former_id: str | None = None  # what release 0.1.0 would call it
+    name: str  # the user, host and folder, for messages
+    former_id: str | None = None  # the id that release 0.1.0 would give this job
 
     def made(self, generation: "Generation") -> bool:
         return generation.meta["job"] in (self.id, self.former_id)
 
 
 class Identity:
-    """It moves with the folder. A job that has published nothing has a passing one."""
+    """A job's id, which moves with its folder. It is saved only once the job publishes."""
 
     def __init__(self, out: Path) -> None:
         self._path = out / FILE

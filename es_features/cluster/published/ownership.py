@@ -1,4 +1,4 @@
-"""Whose a generation is. A job replaces and deletes only its own."""
+"""Which job owns a generation. A job replaces and deletes only its own."""
 
 from es_features.cluster.client.connection import Connection
 from es_features.cluster.published import generations

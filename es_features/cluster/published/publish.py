@@ -5,7 +5,6 @@ import time
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,9 @@ import polars as pl
 from es_features.analysis.tokens import Tokens
 from es_features.cluster.client.bulk import bulk
 from es_features.cluster.client.connection import Connection
-from es_features.cluster.client.failures import ScriptsForbidden, Transient, parse
+from es_features.cluster.client.failures import Transient, failure, parse
 from es_features.cluster.published import generations
+from es_features.cluster.published.creation import LOADING, create
 from es_features.cluster.published.generations import Generation
 from es_features.cluster.published.identity import Owner
 from es_features.cluster.published.ownership import owned, replaceable
@@ -24,11 +24,8 @@ from es_features.errors import UserError
 from es_features.kernels.arrays import runs
 from es_features.progress import progress
 
-GRACE = 24 * 3600  # seconds for which a retired generation outlives later publishing
+GRACE = 24 * 3600  # seconds for which a replaced generation is kept, for runs that still read it
 BULK_TOKENS = 200_000  # about a megabyte
-# Documents go in through a passing alias. Sent to a deleted index by name, they would recreate it.
-LOADING = "-loading"
-OPTIONAL = {"max_result_window", "queries.cache.enabled"}  # Elastic Serverless refuses these
 
 
 def publish(
@@ -40,7 +37,7 @@ def publish(
     live = current.name if current else None
     fresh = bool(current and current.meta["key"] == meta["key"])
     for old in owned(connection, owner):
-        # Signing again covers a folder that has moved, and an index that is taken over.
+        # The owner is recorded again, in case its folder has moved or it is taking over.
         signed = meta if fresh and old.name == live else old.meta | {"job": owner.id}
         if not fresh and old.name != live and time.time() - old.changed > GRACE:
             generations.delete(connection, old.name)
@@ -62,64 +59,23 @@ def publish(
         meta=meta,
     )
     try:
-        _create(connection, new)
-        _load(connection, new.name, rows, tokens)
+        routed = create(connection, new)
+        _load(connection, new.name, rows, tokens, routed)
         _seal(connection, new.name, len(rows))
-        current = replaceable(connection, owner)  # loading may have taken long
+        current = replaceable(connection, owner)  # Loading may have taken long, so check again.
     except BaseException:
-        with suppress(Transient, UserError):  # once only: what is left expires by itself
+        with suppress(Transient, UserError):  # One try is enough: a later run cleans up.
             connection.send("DELETE", f"/{new.name}", None)
         raise
     _swap(connection, current, new)
     return True
 
 
-def _template(name: str) -> Any:
-    here = Path(__file__).parents[1]
-    shipped = here / "index_templates"  # in a checkout it is at the root
-    folder = shipped if shipped.is_dir() else here.parents[1] / "index_templates"
-    return orjson.loads((folder / f"{name}.json").read_bytes())
-
-
-def _create(connection: Connection, new: Generation) -> None:
-    body, settings = _template("documents"), connection.settings
-    counts = {"number_of_shards": settings.shards, "number_of_replicas": settings.replicas}
-    body["settings"] |= {key: count for key, count in counts.items() if count is not None}
-    body["aliases"] = {new.name + LOADING: {}}
-
-    def attempt() -> None:
-        body["mappings"] |= new.mapping()
-        if not generations.find(connection, new.name):  # or else a lost reply hid a success
-            parse(connection.send("PUT", f"/{new.name}?timeout=10s", orjson.dumps(body)))
-
-    while True:
-        try:
-            connection.retry(attempt)
-            break
-        except UserError as error:
-            if isinstance(error, ScriptsForbidden) and new.scripted:
-                new.scripted = False  # the index still serves the scan matcher
-                del body["settings"]["similarity"]
-                del body["mappings"]["properties"]["lemmas"]["similarity"]
-            elif refused := [
-                key for key in OPTIONAL & body["settings"].keys() if key in str(error)
-            ]:
-                for key in refused:
-                    del body["settings"][key]
-            else:
-                raise
-    # Elasticsearch does not know the first of these settings, and answers 400. The second makes
-    # OpenSearch map word positions into memory, where it would read them by system calls.
-    connection.request("PUT", f"/{new.name}/_settings", _template("opensearch"), allow=(400,))
-    try:  # a busy cluster answers before the shards have started; a search waits for them all
-        connection.search(new.name, {"size": 0})
-    except UserError as error:
-        raise UserError(
-            f"the new index's shards did not start, perhaps for lack of disk space: {error}"
-        ) from None
-
-
-def _load(connection: Connection, name: str, rows: pl.DataFrame, tokens: Tokens) -> None:
+def _load(
+    connection: Connection, name: str, rows: pl.DataFrame, tokens: Tokens, routed: bool
+) -> None:
+    # Where a template requires a routing, the id serves, as it does by default.
+    action = b'{"index":{"_id":"%(row)d"' + b',"routing":"%(row)d"' * routed + b"}}\n%(doc)b\n"
     lemmas = pl.Series(tokens.lemmas, dtype=pl.String)
     fields = pl.col("id", "split", "label", "group", "length"), pl.col("^weight$")
     rows = rows.select(*fields).with_row_index("row")
@@ -129,16 +85,18 @@ def _load(connection: Connection, name: str, rows: pl.DataFrame, tokens: Tokens)
         part = tokens.rows(start, stop)
         words = lemmas.gather(part.ids).to_list()
         items = [
-            b'{"index":{"_id":"%d"}}\n%b\n'
-            % (row["row"], orjson.dumps(row | {"lemmas": " ".join(words[first:last])}))
-            for row, (first, last) in zip(
+            action
+            % {b"row": row["row"], b"doc": orjson.dumps(row | {"lemmas": " ".join(words[i:j])})}
+            for row, (i, j) in zip(
                 rows[start:stop].to_dicts(), pairwise(part.offsets.tolist()), strict=True
             )
         ]
-        bulk(connection, f"/{name}{LOADING}/_bulk?require_alias=true", items)  # ids allow repeats
+        # Each document has an id, so it is safe to send twice.
+        for refusal in bulk(connection, f"/{name}{LOADING}/_bulk?require_alias=true", items):
+            raise failure(refusal.status, refusal.error)
         return stop - start
 
-    weights = tokens.offsets + 30 * np.arange(len(rows) + 1)  # a row's other fields weigh too
+    weights = tokens.offsets + 30 * np.arange(len(rows) + 1)  # 30 stands for a row's other fields.
     with progress("Indexing", len(rows)) as bar:
         for count in connection.map(send, runs(weights, BULK_TOKENS)):
             bar.update(count)

@@ -6,10 +6,11 @@ from typing import Any
 import orjson
 
 from es_features.cluster.client.connection import Connection
+from es_features.cluster.source.mapping import Mapped, mapped_fields
 from es_features.cluster.source.scroll import Hit, in_url
 from es_features.errors import UserError
 
-SAMPLE = 500  # documents in which a field that is not indexed must show
+SAMPLE = 500  # A field that is not indexed must show in one of so many documents.
 
 
 class Fields:
@@ -20,9 +21,9 @@ class Fields:
         found = connection.request("GET", f"/{in_url(index)}/_mapping", allow=(404,))
         if not found:
             raise UserError(f"the cluster has no index {index}: check source.index")
+        mappings = [mapped_fields(one["mappings"]) for one in found.values()]
         self._paths = {
-            name: sorted({_source_path(one["mappings"], name) for one in found.values()})
-            for name in names
+            name: sorted({_source_path(mapped, name) for mapped in mappings}) for name in names
         }
 
     @property
@@ -34,7 +35,7 @@ class Fields:
         """Each hit's values as text, or None if it lacks the field."""
         first, *others = self._paths[name]
         found = [_values(hit.get("_source"), first) for hit in hits]
-        for path in others:  # the indices map it in different ways
+        for path in others:  # The indices may map one name in different ways.
             found = [v or _values(h.get("_source"), path) for v, h in zip(found, hits, strict=True)]
         return found
 
@@ -55,27 +56,16 @@ class Fields:
         )
 
 
-def mappings_along(mapping: dict[str, Any], name: str) -> list[dict[str, Any]]:
-    """The mapping of each part of a dotted name, for as long as there is one."""
-    found = []
-    for key in name.split("."):
-        if key not in mapping.get("properties", {}):
-            break
-        found.append(mapping := mapping["properties"][key])
-    return found
-
-
-def _source_path(mapping: dict[str, Any], name: str) -> str:
+def _source_path(mapped: Mapped, name: str) -> str:
     """A multi-field has the values of its parent, and an alias those of its target."""
-    along, keys = mappings_along(mapping, name), name.split(".")
-    if along and along[-1].get("type") == "alias":
-        return _source_path(mapping, along[-1]["path"])
-    is_multi_field = along and ".".join(keys[len(along) :]) in along[-1].get("fields", {})
-    return ".".join(keys[: len(along)]) if is_multi_field else name
+    if mapped.get(name, {}).get("type") == "alias":
+        return _source_path(mapped, mapped[name]["path"])
+    parent, _, last = name.rpartition(".")
+    return parent if last in mapped.get(parent, {}).get("fields", {}) else name
 
 
 def _values(node: Any, path: str) -> list[str] | None:
-    """The dots of `path` may be nesting or part of a key."""
+    """The values at `path`, each of whose dots may be a level of nesting or part of a key."""
     if isinstance(node, dict):
         if type(text := node.get(path)) is str:
             return [text]

@@ -1,32 +1,40 @@
 """Writing a model's answers into someone's index. The index itself records what is left to do."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import chain
-from math import isclose
+from tempfile import TemporaryFile
 from typing import Any
 
-import orjson
-
-from es_features.cluster.client.bulk import bulk
+from es_features.cluster.client.bulk import Refusal, bulk
 from es_features.cluster.client.connection import Connection
-from es_features.cluster.client.failures import Transient, reason
+from es_features.cluster.client.failures import failure
 from es_features.cluster.settings import Part, SourceSettings
+from es_features.cluster.source import updates
+from es_features.cluster.source.backlog import PAGE, VERSIONS, Backlog, Page, Revision
+from es_features.cluster.source.destination import Destination
 from es_features.cluster.source.fields import Fields
-from es_features.cluster.source.scroll import Hit, Page, all_of, in_url, scroll
+from es_features.cluster.source.role import check_role
+from es_features.cluster.source.scroll import Hit, all_of, in_url, listing
 from es_features.cluster.source.target import Target
+from es_features.cluster.source.updates import Obstacle
+from es_features.errors import UserError, printable
 from es_features.kernels.threads import ordered_map
 from es_features.progress import progress
 
-PAGE = 1_000  # documents in a search, and in a bulk request
 # Prediction costs by the distinct word, so it takes many pages of short texts at a time.
-BATCH_CHARS = 2**22
-HIT_CHARS = 500  # what a hit weighs besides its text
+BATCH_BYTES = 2**22
+HIT_BYTES = 350  # what a hit takes in memory, beyond its size in a reply
 ROUNDS = 5  # tries for a document that keeps being edited
 MOST_IDS = 10_000  # that a later round asks for by name
+log = logging.getLogger(__name__)
+
+#: For each document, its bulk item, or why it is left alone, or None if it needs no change.
+Plan = list[tuple[Revision, bytes | Obstacle | None]]
 
 
 @dataclass
@@ -34,8 +42,11 @@ class Outcome:
     written: int = 0
     #: Ids of the last round's documents that changed between read and write, up to `MOST_IDS`.
     edited: set[str] = field(default_factory=set)
-    #: The cluster's reason, by id, for up to as many that it would not update.
-    refused: dict[str, str] = field(default_factory=dict)
+    #: The number of documents that were skipped in each read-only index.
+    read_only: Counter[str] = field(default_factory=Counter)
+    #: The number of documents that were left alone, and one example, by the kind of obstacle.
+    left: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -43,29 +54,45 @@ class Labeller:
     connection: Connection
     source: SourceSettings
     target: Target
-    texts: list[str]  # the fields that the model reads
-    model: str  # differs whenever answers may
-    #: The label and probability of each hit.
+    reads: list[str]  # the names of the fields that the model reads
+    model: str  # changes whenever the model's answers could change
+    #: Gives the label and probability of each hit.
     answer: Callable[[Fields, list[Hit]], Iterable[tuple[Any, Any]]]
     part: Part | None = None
 
     def __post_init__(self) -> None:
         self._index = self.source.index or ""
-        self.fields = Fields(self.connection, self._index, self.texts)
+        self._labelled = self.target.answered_by(self.model)
+        self._indices: dict[str, Destination] = {}
+        self.fields = Fields(self.connection, self._index, self.reads)
+        #: Hashes of the revisions that were left alone. A document is tried again once it changes.
+        self.given_up: set[int] = set()
 
-    def preview(self, everything: bool, count: int) -> Page:
-        """The first documents that `run` would read, after the same checks."""
-        query = self._query(everything)
-        self._check(self._indices(query))
-        with closing(self._pages(query, count)) as pages:
-            return next(pages, Page([], 0))
+    def preview(self, everything: bool, count: int) -> tuple[int, list[Hit], Outcome]:
+        """After the checks of `run`: how many documents it would read, some, and what it skips."""
+        outcome = Outcome()
+        first: list[Hit] = []
+        with self._backlog(self._query(everything), outcome) as backlog:
+            reads_all = any(self._indices[name].against_rewriting for name in backlog.indices)
+            for page in backlog.pages(self.connection, {}):
+                for hit in page.hits:
+                    if obstacle := updates.obstacle(hit, self.target, self._indices[hit["_index"]]):
+                        self._leave(outcome, Revision.of(hit), obstacle)
+                    elif len(first) < count:
+                        first.append(hit)
+                if len(first) == count and not reads_all:
+                    break
+            return backlog.size - outcome.left.total(), first, outcome
 
     def run(self, everything: bool) -> Outcome:
-        """Label what lacks this model's answer or, with `everything`, what has another."""
+        """Label what lacks this model's answer. With `everything`, also correct old answers."""
         outcome, query = Outcome(), self._query(everything)
         wanted = query
         for _ in range(ROUNDS):
-            self.connection.retry(partial(self._round, wanted, outcome), slow=True)
+            outcome.edited = set()
+            with self._backlog(wanted, outcome) as backlog:
+                if backlog.size:
+                    self._label(backlog, everything, outcome)
             if not outcome.edited:
                 break
             ids = {"ids": {"values": list(outcome.edited)}}
@@ -73,123 +100,135 @@ class Labeller:
         return outcome
 
     def refresh(self) -> None:
-        """Show searches what was written. Where the role forbids it, the index's interval will."""
+        """Make writes visible to searches. Where the role forbids it, the index's interval will."""
         self.connection.request("POST", f"/{in_url(self._index)}/_refresh", allow=(403,))
 
     def _query(self, everything: bool) -> dict[str, Any]:
-        lacking = {"bool": {"must_not": {"term": {f"{self.target.name}.model": self.model}}}}
+        lacking = {"bool": {"must_not": self._labelled}}
         return all_of(self.source.query, None if everything else lacking)
 
-    def _indices(self, query: dict[str, Any]) -> list[str]:
-        """Only those with work to do count, so old ones may have become read-only."""
+    @contextmanager
+    def _backlog(self, query: dict[str, Any], outcome: Outcome) -> Iterator[Backlog]:
+        """The documents to work on, once every index that holds one has passed every check."""
+        self._indices = self._writable(query, outcome)
+        shards = {
+            n: int(i.settings.get("number_of_shards", 2**10)) for n, i in self._indices.items()
+        }
+        # An index that a rollover adds from now on is unchecked, so it waits for the next run.
+        body = {"query": all_of(query, {"terms": {"_index": list(shards)}})} | VERSIONS
+        with TemporaryFile() as file:
+
+            def attempt() -> Backlog:
+                listed = listing(self.connection, self._index, body, self.part) if shards else []
+                return Backlog(file, listed, shards, self.given_up)
+
+            backlog = self.connection.retry(attempt, slow=True)
+            if backlog.size:
+                self._check(backlog)
+            yield backlog
+
+    def _writable(self, query: dict[str, Any], outcome: Outcome) -> dict[str, Destination]:
+        """The indices that have matching documents, except read-only ones, which are counted."""
         names = {"names": {"terms": {"field": "_index", "size": 10_000}}}
         path, body = f"/{in_url(self._index)}/_search", {"query": query, "size": 0, "aggs": names}
         reply = self.connection.retry(lambda: self.connection.search_once(path, body))
-        buckets = reply.get("aggregations", {}).get("names", {}).get("buckets", [])
-        return [bucket["key"] for bucket in buckets]
+        found = {}
+        for bucket in reply.get("aggregations", {}).get("names", {}).get("buckets", []):
+            index = Destination(self.connection, bucket["key"])
+            if not index.block:
+                index.check_storage()
+                found[index.name] = index
+            elif index.name == self._index:
+                raise index.refusal(f"it is read-only ({index.block})")
+            else:
+                outcome.read_only.setdefault(index.name, bucket["doc_count"])
+        return found
 
-    def _check(self, indices: list[str]) -> list[str]:
-        """Returns those that lack our field."""
-        unmapped = [index for index in indices if not self.target.check(self.connection, index)]
-        self.fields = Fields(self.connection, self._index, self.texts)
-        for name in self.texts:
-            self.fields.require(name, "source.text")
-        return unmapped
-
-    def _pages(self, query: dict[str, Any], size: int) -> Generator[Page, None, None]:
-        paths = [*self.fields.paths, self.target.root]
-        body = {"query": query, "size": size, "_source": paths, "seq_no_primary_term": True}
-        return scroll(self.connection, self._index, body, self.part)
-
-    def _round(self, query: dict[str, Any], outcome: Outcome) -> None:
-        """One scroll. This thread reads, another predicts, and the connection's threads write."""
-        outcome.edited = set()
-        if not (indices := self._indices(query)):
-            return
-        for index in self._check(indices):
-            self.target.create(self.connection, index)
-        lost: list[Transient] = []
-
-        def pages() -> Iterator[list[Hit]]:
-            try:
-                for hits, bar.total in self._pages(query, PAGE):
-                    if any(hit["_index"] not in indices for hit in hits):
-                        raise Transient("an index appeared that has not been checked")
-                    yield hits
-            except Transient as error:  # what has been read is still worth writing
-                lost.append(error)
-
-        sent = 0
-        with progress("Labelling", None) as bar, ThreadPoolExecutor(1) as predictor:
-            updates = ordered_map(predictor, self._updates, self._batches(pages()), 1)
-            for read, count, failed in self.connection.map(
-                self._write, chain.from_iterable(updates)
+    def _check(self, backlog: Backlog) -> None:
+        indices = [self._indices[name] for name in sorted(backlog.indices)]
+        check_role(self.connection, indices)
+        for index in indices:
+            self.target.check(self.connection, index)
+            if (
+                backlog.versions[index.name].is_external
+                and not self.source.accept_external_versions
             ):
-                bar.update(read)
-                sent += count
-                outcome.written += count - len(failed)
-                for item, result in failed:
-                    _note(outcome, item, result)
-        if sent:
-            self.refresh()
-        if lost:
-            raise lost[0]
+                raise UserError(
+                    f"{index.name} has external versions. A label would use up each document's "
+                    "next version, and its writer's edit with that version would be refused. If "
+                    "they rise by more than one, set source.accept_external_versions=true"
+                )
+        self.fields = Fields(self.connection, self._index, self.reads)
+        for name in self.reads:
+            self.fields.require(name, "source.text")
+        unmapped = (index for index in indices if not self.target.is_mapped(index))
+        if any(map(self.target.joins_unnamed_searches, unmapped)):
+            note = f"Searches that name no field will also match {self.target.name}"
+            log.info("%s: docs/label.md says how to avoid that", printable(note))
 
-    def _batches(self, pages: Iterable[list[Hit]]) -> Iterator[list[Hit]]:
-        batch, size = [], 0
-        for hits in pages:
-            texts = chain.from_iterable(self.fields.lines(hits, name) for name in self.texts)
-            batch += hits
-            size += sum(map(len, filter(None, texts))) + HIT_CHARS * len(hits)
-            if size > BATCH_CHARS:
-                yield batch
-                batch, size = [], 0
-        if batch:
-            yield batch
+    def _label(self, backlog: Backlog, everything: bool, outcome: Outcome) -> None:
+        """This thread reads, another predicts, and the connection's threads write."""
+        for index in map(self._indices.__getitem__, sorted(backlog.indices)):
+            if not self.target.is_mapped(index):
+                self.target.create(self.connection, index)
+        pages = backlog.pages(self.connection, self._labelled if everything else {})
+        with progress("Labelling", backlog.size) as bar, ThreadPoolExecutor(1) as predictor:
+            plans = ordered_map(predictor, self._plans, _batches(pages, outcome), 1)
+            for plan, refusals in self.connection.map(self._write, chain.from_iterable(plans)):
+                bar.update(len(plan))
+                for revision, step in plan:
+                    if isinstance(step, Obstacle):
+                        self._leave(outcome, revision, step)
+                    elif step in refusals:
+                        self._note(outcome, revision, refusals[step])
+                    elif step:
+                        outcome.written += 1
+        self.refresh()
 
-    def _updates(self, hits: list[Hit]) -> list[list[bytes | None]]:
-        """Pages of each hit's update, or None where it already has its answer."""
-        items: list[bytes | None] = []
+    def _plans(self, hits: list[Hit]) -> list[Plan]:
+        """A plan for each page of a batch."""
+        plan: Plan = []
         for hit, (label, probability) in zip(hits, self.answer(self.fields, hits), strict=True):
             # Nulls are written too: an update merges objects, and would keep an older label.
-            new = {"label": label, "probability": probability, "model": self.model}
-            old = self.target.stored(hit)
-            is_done = old and all(_same(old.get(key), value) for key, value in new.items())
-            items.append(None if is_done else _update(hit, self.target.holding(new)))
-        return [items[start : start + PAGE] for start in range(0, len(items), PAGE)]
+            answer = {"label": label, "probability": probability, "model": self.model}
+            place = self.target, self._indices[hit["_index"]]
+            step = updates.obstacle(hit, *place) or updates.item(hit, answer, *place)
+            plan.append((Revision.of(hit), step))
+        return [plan[start : start + PAGE] for start in range(0, len(plan), PAGE)]
 
-    def _write(self, page: list[bytes | None]) -> tuple[int, int, list[tuple[bytes, Any]]]:
-        items = list(filter(None, page))
-        failed = bulk(self.connection, "/_bulk", items, allow=(400, 404, 409), queries=1)
-        return len(page), len(items), failed
+    def _write(self, plan: Plan) -> tuple[Plan, dict[Any, Refusal]]:
+        items = [step for _, step in plan if isinstance(step, bytes)]
+        return plan, {one.item: one for one in bulk(self.connection, "/_bulk", items, queries=1)}
 
+    def _note(self, outcome: Outcome, revision: Revision, refusal: Refusal) -> None:
+        """Record a failed write. A 404 is a deleted document, which needs nothing."""
+        if refusal.status == 409:
+            _note_edits(outcome, [revision.id])
+        elif refusal.status == 403 and "cluster_block_exception" in refusal.reason:
+            outcome.read_only[revision.index_name] += 1
+        elif refusal.status in (401, 403):
+            raise failure(refusal.status, refusal.error)
+        elif refusal.status != 404:
+            self._leave(outcome, revision, Obstacle("the cluster refused them", refusal.reason))
 
-def _update(hit: Hit, change: dict[str, Any]) -> bytes:
-    """It applies only to the version that was read, so it is safe to repeat and creates nothing."""
-    action = {
-        "_index": hit["_index"],
-        "_id": hit["_id"],
-        "if_seq_no": hit["_seq_no"],
-        "if_primary_term": hit["_primary_term"],
-    }
-    if "_routing" in hit:
-        action["routing"] = hit["_routing"]
-    return b'{"update":%b}\n{"doc":%b}\n' % (orjson.dumps(action), orjson.dumps(change))
-
-
-def _note(outcome: Outcome, item: bytes, result: dict[str, Any]) -> None:
-    """Record a failed update. A 404 is a deleted document, which needs nothing."""
-    id_ = orjson.loads(item.partition(b"\n")[0])["update"]["_id"]
-    if result["status"] == 409 and len(outcome.edited) < MOST_IDS:
-        outcome.edited.add(id_)
-    elif result["status"] == 400 and len(outcome.refused) < MOST_IDS:
-        outcome.refused[id_] = reason(400, result.get("error"))
+    def _leave(self, outcome: Outcome, revision: Revision, obstacle: Obstacle) -> None:
+        self.given_up.add(hash(revision))
+        outcome.left[obstacle.kind] += 1
+        outcome.examples.setdefault(obstacle.kind, f"{revision.id!r} ({obstacle.detail})")
 
 
-def _same(old: Any, new: Any) -> bool:
-    """The last digit of a sum can depend on the other documents in its batch."""
-    if isinstance(old, list) and isinstance(new, list):
-        return len(old) == len(new) and all(map(_same, old, new))
-    if isinstance(old, int | float) and isinstance(new, float):
-        return isclose(old, new, rel_tol=1e-5, abs_tol=1e-5)
-    return bool(old == new)
+def _batches(pages: Iterable[Page], outcome: Outcome) -> Iterator[list[Hit]]:
+    batch, size = [], 0
+    for page in pages:
+        _note_edits(outcome, page.missed)
+        batch += page.hits
+        size += page.n_bytes + HIT_BYTES * len(page.hits)
+        if size > BATCH_BYTES and batch:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _note_edits(outcome: Outcome, ids: list[str]) -> None:
+    outcome.edited.update(ids[: MOST_IDS - len(outcome.edited)])

@@ -8,12 +8,10 @@ import polars as pl
 
 from es_features.cluster.client.connection import Connection
 from es_features.cluster.settings import Part
-from es_features.cluster.source.scroll import Hit, all_of, in_url, scroll
+from es_features.cluster.source.scroll import KEY, Hit, all_of, in_url, listing
 from es_features.errors import UserError
 
 PAGE = 1_000
-# An id is unique only within one index and routing.
-KEY = ("_id", "_index", "_routing")
 log = logging.getLogger(__name__)
 
 
@@ -21,10 +19,10 @@ def keys_of(
     connection: Connection, index: str, query: dict[str, Any], part: Part | None = None
 ) -> pl.DataFrame:
     """The key of every matching document, sorted here because servers do not sort by `_id`."""
-    body, schema = {"query": query, "size": 5 * PAGE, "_source": False}, dict.fromkeys(KEY, str)
+    body, schema = {"query": query}, dict.fromkeys(KEY, str)
 
     def attempt() -> pl.DataFrame:
-        pages = [pl.DataFrame(page.hits, schema) for page in scroll(connection, index, body, part)]
+        pages = [pl.DataFrame(hits, schema) for hits in listing(connection, index, body, part)]
         return pl.concat([pl.DataFrame(schema=schema), *pages]).sort(KEY)
 
     return connection.retry(attempt, slow=True)
@@ -33,7 +31,7 @@ def keys_of(
 def fetch(
     connection: Connection, index: str, query: dict[str, Any], keys: pl.DataFrame, paths: list[str]
 ) -> Iterator[list[Hit]]:
-    """Pages of the documents with these keys, but for those that no longer match `query`."""
+    """Pages of the documents with these keys, except those that no longer match `query`."""
 
     def read(page: pl.DataFrame) -> list[Hit]:
         wanted = all_of(query, {"ids": {"values": page["_id"].to_list()}})

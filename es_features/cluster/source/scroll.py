@@ -1,9 +1,10 @@
-"""Every hit of a query, by scrolling: the one snapshot, and way to slice it, that servers share."""
+"""Every hit of a query, by scrolling, which is the one kind of snapshot that all servers share."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote
+from zlib import crc32
 
 import orjson
 
@@ -14,12 +15,10 @@ from es_features.errors import UserError
 
 Hit = dict[str, Any]
 
-KEEP_ALIVE = "5m"
-
-
-class Page(NamedTuple):
-    hits: list[Hit]
-    total: int  # of all pages
+PAGE = 5_000
+KEEP_ALIVE = "5m"  # between two pages, so a caller must not do slow work while it scrolls
+# An id is unique only within one index and routing.
+KEY = ("_id", "_index", "_routing")
 
 
 def in_url(index: str) -> str:
@@ -33,16 +32,10 @@ def all_of(*queries: Query | None) -> dict[str, Any]:
 
 
 def scroll(
-    connection: Connection, index: str, body: dict[str, Any], part: Part | None = None
-) -> Generator[Page, None, None]:
-    """Raises `Transient` unless every hit came.
-
-    A page whose reply was lost cannot be asked for again. The later pages still come first, so
-    that a caller who keeps its work has less to do next time.
-    """
-    body = body | {"sort": ["_doc"], "track_total_hits": True}
-    if part and part.of > 1:
-        body["slice"] = {"id": part.number - 1, "max": part.of}
+    connection: Connection, index: str, body: dict[str, Any]
+) -> Generator[list[Hit], None, None]:
+    """Pages of hits. A lost page cannot be asked for again, so the caller retries the whole."""
+    body = body | {"size": PAGE, "sort": ["_doc"], "track_total_hits": True}
     path = f"/{in_url(index)}/_search?scroll={KEEP_ALIVE}"
     reply = connection.retry(lambda: connection.search_once(path, body))
     total, seen, context = reply["hits"]["total"]["value"], 0, {}
@@ -50,7 +43,7 @@ def scroll(
         while True:
             context = {"scroll_id": reply.get("_scroll_id")}
             if hits := reply["hits"]["hits"]:
-                yield Page(hits, total)
+                yield hits
             if (seen := seen + len(hits)) >= total:
                 return
             if not hits:
@@ -60,5 +53,24 @@ def scroll(
             if not reply or incomplete(reply):
                 raise Transient("a scroll expired, or lost a shard")
     finally:
-        with suppress(Transient, UserError, RuntimeError):  # it expires anyway
+        with suppress(Transient, UserError, RuntimeError):  # The server lets it expire anyway.
             connection.send("DELETE", "/_search/scroll", orjson.dumps(context))
+
+
+def listing(
+    connection: Connection, index: str, body: dict[str, Any], part: Part | None
+) -> Iterator[list[Hit]]:
+    """Pages of one worker's hits, without their `_source`.
+
+    A server numbers slices across all the shards of a request, so a rollover between two workers'
+    starts would change them. Only a concrete index is sliced there. Behind any other name, a hash
+    of the id decides, because a request to the indices themselves would skip an alias's filter.
+    """
+    body = body | {"_source": False}
+    number, of = part or (1, 1)
+    if of > 1 and list(connection.request("GET", f"/{in_url(index)}/_mapping")) == [index]:
+        body["slice"] = {"id": number - 1, "max": of}
+    for hits in scroll(connection, index, body):
+        if of > 1 and "slice" not in body:
+            hits = [hit for hit in hits if crc32(hit["_id"].encode()) % of == number - 1]
+        yield hits

@@ -22,7 +22,7 @@ class Known(NamedTuple):
     scores: Floats
     spans: Ints  # per column: n + 1 + slop, the inverse of its lightest match's weight
     first_row: int
-    lengths: Ints  # per row, from the first
+    lengths: Ints  # per row, starting at `first_row`
 
 
 class Candidates(NamedTuple):
@@ -31,7 +31,7 @@ class Candidates(NamedTuple):
     starts: Ints
     rows: Ints
     most: Ints  # per row: a bound on the matches at any one gap
-    listed: Flags  # per gram: false if it has too many rows to list, or unknown ones
+    listed: Flags  # per gram: false if its rows are unknown, or too many to list
 
 
 def candidates(known: Known, parents: Ints, limit: int) -> Candidates:

@@ -18,12 +18,12 @@ from es_features.kernels.arrays import Floats, Ints
 
 _UNIT = 60  # up to slop 4, 60 f is a whole number
 _TABLE = 3 * _UNIT  # the largest 60 f that is looked up
-_MOST = 15  # matches at one gap that so much can hold
+_MOST = 15  # the most matches at one gap that a frequency in the table can stand for
 _EXACT = 16  # a larger f may have drifted by 1/120, as Lucene sums in float32
 
 
 class Counts(NamedTuple):
-    """One entry per gram and matching row, ordered so."""
+    """One entry per gram and matching row, ordered by gram and then by row."""
 
     gram: Ints
     row: Ints
@@ -74,7 +74,10 @@ def _ask_again(
 
 @cache
 def _solutions(first: int, gaps: int) -> Ints:
-    """The counts from gap `first` on, by slop, bound and 60 f. -1 unless exactly one set fits."""
+    """A table of the counts from gap `first` on, indexed by slop, bound on a count, and 60 f.
+
+    An entry is -1 unless exactly one set of counts gives that frequency.
+    """
     table = np.full((gaps, _MOST + 1, _TABLE + 2, gaps - first), -1, np.int8)
     weights = _UNIT // np.arange(first + 1, gaps + 1)
     counts = np.indices((_TABLE // weights + 1).tolist()).reshape(len(weights), -1).T

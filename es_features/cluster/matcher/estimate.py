@@ -9,15 +9,15 @@ import numpy as np
 from es_features.analysis.tokens import Tokens
 from es_features.cluster.matcher.plan import Plan
 from es_features.cluster.matcher.span_near import windows_of
-from es_features.cluster.matcher.spool import Columns
+from es_features.cluster.matcher.spool import SparseColumns
 from es_features.cluster.matcher.window import Window
 from es_features.cluster.published.index import ClusterIndex
 from es_features.kernels.arrays import Ints
 from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.vocabulary import Vocabulary
 
-ROWS = 100_000  # that are timed; more are taken to cost in proportion
-GRAMS = 8_000  # that are timed, or a tenth of all if that is fewer
+ROWS = 100_000  # the most rows that are timed; the time of any others is extrapolated
+GRAMS = 8_000  # about the most grams that are timed; a small vocabulary has a tenth timed
 WARM_UP = 30  # seconds at most: a new server is several times slower until it has compiled its code
 
 
@@ -72,10 +72,10 @@ def estimate(index: ClusterIndex, vocabulary: Vocabulary, splits: list[str]) -> 
     return Estimate(searches, seconds, scan_seconds)
 
 
-def _parents(plan: Plan, entries: Ints, tokens: Tokens, first_row: int) -> Columns:
+def _parents(plan: Plan, entries: Ints, tokens: Tokens, first_row: int) -> SparseColumns:
     """The columns that a real run would know by the time it came to these entries."""
     columns = np.setdiff1d(np.append(plan.parents[entries], 0), -1)
     found = Scanner(plan.vocabulary.select(columns)).rows(tokens).csr().tocsc()
     sizes = np.zeros(len(plan.vocabulary), np.int32)
     sizes[columns] = np.diff(found.indptr)
-    return Columns(sizes, found.indices + np.int32(first_row), found.data)
+    return SparseColumns(sizes, found.indices + np.int32(first_row), found.data)

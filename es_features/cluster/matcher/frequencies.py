@@ -12,26 +12,26 @@ import numpy as np
 from es_features.cluster.client.failures import TooLarge, WrongReply
 from es_features.cluster.matcher import msearch
 from es_features.cluster.matcher.candidates import Candidates
-from es_features.cluster.matcher.packing import BITS, Fields, pack, unpack
+from es_features.cluster.matcher.packing import BITS, BitFields, pack, unpack
 from es_features.cluster.published import queries
 from es_features.cluster.published.index import ClusterIndex
 from es_features.kernels.arrays import Floats, Ints
 
 MAX_GRAMS = 64  # per search: with 8 lemmas and a filter each, under the servers' 1,024 clauses
-MAX_LISTED = 4_000  # candidate rows of one gram
-MAX_ENTRIES = 30_000  # candidate rows of one search, which keeps it short
-FILTER_GAIN = 5  # listing a row in a filter costs the server about as much as passing this many
+MAX_LISTED = 4_000  # the most candidate rows that are listed for one gram
+MAX_ENTRIES = 30_000  # the most candidate rows in one search, which keeps a search short
+FILTER_GAIN = 5  # A row in a filter costs the server about as much as visiting this many rows.
 _SIXTHS = np.array([6, 9, 11, 0, 0])  # by slop, 6 f for one match at each gap; 0 if not whole
-_BOOST = 16  # of the lowest bit: still above 1 when divided among 8 lemmas
+_BOOST = 16  # The boost of the lowest bit. Divided among 8 lemmas, it is still above 1.
 
 
 class Grams(NamedTuple):
     """What the queries for some grams are made of."""
 
     clauses: list[bytes]
-    distinct: Ints  # lemmas
-    rarest: Floats  # the rows that its rarest lemma should be in
-    expected: Floats  # hits
+    distinct: Ints  # the number of different lemmas in each gram
+    rarest: Floats  # the expected number of rows that hold its rarest lemma
+    expected: Floats  # the expected number of hits
 
     def take(self, grams: Ints) -> "Grams":
         clauses = [self.clauses[i] for i in grams.tolist()]
@@ -51,11 +51,11 @@ def frequencies(
 ) -> Frequencies:
     """The hits in `rows`. `whole` says that a listed gram matches nowhere but `among` its rows."""
     while True:
-        room = index.connection.max_bytes
+        max_bytes = index.connection.max_bytes
         try:
-            return _ask(index, rows, grams, slops, among, whole, room)
-        except TooLarge:  # for one search alone, so smaller ones are the only cure
-            if index.connection.max_bytes >= room or room < 4096:
+            return _ask(index, rows, grams, slops, among, whole, max_bytes)
+        except TooLarge:  # A single search was too large, so pack fewer grams into each.
+            if index.connection.max_bytes >= max_bytes or max_bytes < 4096:
                 raise
 
 
@@ -66,22 +66,22 @@ def _ask(
     slops: Ints,
     among: Candidates,
     whole: bool,
-    room: int,
+    max_bytes: int,
 ) -> Frequencies:
-    max_entries = min(MAX_ENTRIES, room // 20)
+    max_entries = min(MAX_ENTRIES, max_bytes // 20)
     sizes = np.diff(among.starts)
     listed = among.listed & (sizes <= max_entries)
     keep, sizes = np.repeat(listed, sizes), sizes * listed
     owner, candidate = np.repeat(np.arange(len(sizes)), sizes), among.rows[keep]
     starts = np.append(0, np.cumsum(sizes))
 
-    # A gram whose frequency does not fit some bits is `plain`: unboosted, and alone on its rows.
+    # A gram is `plain` if its frequency cannot be packed. It gets no boost, and shares no row.
     widths = np.frexp(among.most[keep] * _SIXTHS[slops][owner])[1]
     plain = np.zeros(len(sizes), bool)
     plain[owner[(widths == 0) | (widths > BITS)]] = True
     widths[plain[owner]] = BITS
-    fields = Fields(starts, candidate - np.int32(rows.start), widths)
-    packing = pack(fields, len(rows), min(MAX_GRAMS, max(1, room // 1000)), max_entries)
+    fields = BitFields(starts, candidate - np.int32(rows.start), widths)
+    packing = pack(fields, len(rows), min(MAX_GRAMS, max(1, max_bytes // 1000)), max_entries)
 
     boosts = np.where(plain | ~listed, 1, (_BOOST << packing.shifts) / grams.distinct)
     parts = list(map(queries.span_near, grams.clauses, slops.tolist(), boosts.tolist()))

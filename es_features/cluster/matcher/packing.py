@@ -11,11 +11,11 @@ import numpy as np
 from es_features.kernels.arrays import Flags, Floats, Ints
 from es_features.kernels.compiled import kernel
 
-BITS = 20  # of a float32's 24; the others absorb the rounding of boosts and sums
-_LOOK_AHEAD = 400  # grams in a row that do not fit, before a search counts as full
+BITS = 20  # A float32 has 24 bits. The other four absorb the rounding of boosts and sums.
+_LOOK_AHEAD = 400  # A search is full once this many consecutive grams have not fitted in it.
 
 
-class Fields(NamedTuple):
+class BitFields(NamedTuple):
     """The bits that grams need. Gram i has the entries from starts[i] up to starts[i + 1]."""
 
     starts: Ints
@@ -32,8 +32,8 @@ class Packing(NamedTuple):
     sizes: Ints  # per search: the most hits that it can have
 
 
-def pack(fields: Fields, n_rows: int, max_grams: int, max_entries: int) -> Packing:
-    """First fit. A gram with no candidates is in no search."""
+def pack(fields: BitFields, n_rows: int, max_grams: int, max_entries: int) -> Packing:
+    """Put each gram in the first search that it fits. One with no candidates needs no search."""
     waiting = np.flatnonzero(np.diff(fields.starts))
     # Neighbours in a vocabulary share a prefix, and so most of their rows.
     np.random.default_rng(0).shuffle(waiting)
@@ -44,7 +44,7 @@ def pack(fields: Fields, n_rows: int, max_grams: int, max_entries: int) -> Packi
 
 
 def unpack(
-    fields: Fields, packing: Packing, plain: Flags, hits: tuple[Ints, Ints, Floats], n_rows: int
+    fields: BitFields, packing: Packing, plain: Flags, hits: tuple[Ints, Ints, Floats], n_rows: int
 ) -> Floats | None:
     """Per entry, the number in its bits, or the whole score if its gram is `plain`.
 

@@ -48,7 +48,7 @@ def match(
                 for columns in window.fill(spool):
                     bar.update(columns)
             if df is not None:
-                df = df - spool.read().sizes  # what later windows still owe
+                df = df - spool.read().sizes  # the hits that later windows must still find
 
     def blocks(split: range) -> Iterator[Rows]:
         for rows, spool in spools.items():

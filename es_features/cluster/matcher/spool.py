@@ -15,7 +15,7 @@ from es_features.kernels.matrix import Rows
 BLOCK = 2**24  # non-zeros in a block of rows
 
 
-class Columns(NamedTuple):
+class SparseColumns(NamedTuple):
     """A run of columns, in compressed sparse column form."""
 
     sizes: Ints  # int32
@@ -27,7 +27,7 @@ class Spool:
     """Three files that only grow. `sizes` is written last, so it says what survived a crash."""
 
     def __init__(self, folder: Path, boundaries: Ints) -> None:
-        """Keep what is there, up to the last of these column numbers that was reached."""
+        """Resume from the last of the column numbers `boundaries` that the files hold in full."""
         folder.mkdir(exist_ok=True)
         self._paths = {name: folder / name for name in ("rows", "scores", "sizes")}
         for path in self._paths.values():
@@ -40,7 +40,7 @@ class Spool:
         for name, path in self._paths.items():
             os.truncate(path, 4 * (self.columns if name == "sizes" else hits))
 
-    def append(self, columns: Columns) -> None:
+    def append(self, columns: SparseColumns) -> None:
         for name, path in self._paths.items():
             try:
                 with path.open("ab") as file:
@@ -51,9 +51,9 @@ class Spool:
                 ) from None
         self.columns += len(columns.sizes)
 
-    def read(self) -> Columns:
+    def read(self) -> SparseColumns:
         """What has been written so far, memory-mapped."""
-        return Columns(
+        return SparseColumns(
             mapped(self._paths["sizes"], np.int32),
             mapped(self._paths["rows"], np.int32),
             mapped(self._paths["scores"], np.float32),

@@ -9,13 +9,13 @@ from es_features.cluster.client.failures import WrongReply
 from es_features.cluster.matcher.candidates import Known
 from es_features.cluster.matcher.counts import Counts, count
 from es_features.cluster.matcher.plan import Plan
-from es_features.cluster.matcher.spool import Columns, Spool
+from es_features.cluster.matcher.spool import SparseColumns, Spool
 from es_features.cluster.published.index import ClusterIndex
 from es_features.kernels.arrays import Ints, runs
 from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.score import match_weight, score
 
-SAMPLE = 100  # documents whose every value is worked out again locally
+SAMPLE = 100  # documents that are also scored locally, to check the cluster's answers
 BATCH_GRAMS = 2_000
 BATCH_HITS = 200_000
 
@@ -35,7 +35,7 @@ class Window:
 
     def fill(self, spool: Spool) -> Iterator[int]:
         """Append the columns that `spool` lacks, yielding how many each time."""
-        for n in np.unique(self._plan.n):  # upwards, so that parents' rows can filter
+        for n in np.unique(self._plan.n):  # Short grams come first: their hits bound longer ones.
             todo = (self._plan.n == n) & (self._plan.columns[1:] > spool.columns)
             for columns in self.match(self.batches(np.flatnonzero(todo)), spool.read()):
                 spool.append(columns)
@@ -46,13 +46,13 @@ class Window:
         load = np.maximum(hits, BATCH_HITS // BATCH_GRAMS)
         return [entries[slice(*run)] for run in runs(np.append(0, load.cumsum()), BATCH_HITS)]
 
-    def match(self, batches: list[Ints], parents: Columns) -> Iterator[Columns]:
+    def match(self, batches: list[Ints], parents: SparseColumns) -> Iterator[SparseColumns]:
         """The checked columns of each batch of entries of equal n, given their parents' columns."""
         starts = np.append(0, np.cumsum(parents.sizes))
         known = Known(starts, *parents[1:], self._plan.spans, self._rows.start, self._lengths)
         return self._index.connection.map(partial(self._batch, known), batches)
 
-    def _batch(self, known: Known, entries: Ints) -> Columns:
+    def _batch(self, known: Known, entries: Ints) -> SparseColumns:
         plan, rows = self._plan, self._rows
         grams = plan.describe(entries, len(rows))
         counts = count(self._index, rows, grams, plan.slop[entries], known, plan.parents[entries])
@@ -60,7 +60,7 @@ class Window:
         self._check(plan.columns_of(entries)[0], column, found)
         return found
 
-    def _score(self, entries: Ints, counts: Counts) -> tuple[Ints, Columns]:
+    def _score(self, entries: Ints, counts: Counts) -> tuple[Ints, SparseColumns]:
         """The entries' columns, and which of them each score is in."""
         plan, (owner, row, by_gap) = self._plan, counts
         columns, entry = plan.columns_of(entries)
@@ -78,9 +78,9 @@ class Window:
         column, row = column[keep], row[hit[keep]]
         scores = score(values[keep], self._lengths[row - self._rows.start]).astype(np.float32)
         sizes = np.bincount(column, minlength=len(entry)).astype(np.int32)
-        return column, Columns(sizes, row.astype(np.int32), scores)
+        return column, SparseColumns(sizes, row.astype(np.int32), scores)
 
-    def _check(self, columns: Ints, column: Ints, found: Columns) -> None:
+    def _check(self, columns: Ints, column: Ints, found: SparseColumns) -> None:
         if self._df is not None:
             training = column[found.rows < self._index.span("train").stop]
             if (np.bincount(training, minlength=len(found.sizes)) != self._df[columns]).any():

@@ -2,6 +2,7 @@
 
     python -m benchmarks.label DATA URL [--reviews 100000] [--script-reviews 10000]
     python -m benchmarks.label DATA URL --memory 100000 1000000
+    python -m benchmarks.label DATA URL --against COMMIT
 
 DATA holds IMDB's train, test and unlabeled files. Each contender gets a clone of one index, and
 its time ends with a refresh. The indices are deleted afterwards.
@@ -30,9 +31,11 @@ from benchmarks.peers import words_and_characters
 from es_features import SkipGramClassifier
 from es_features.cluster.client.connection import Connection
 from es_features.cluster.settings import ClusterSettings
+from es_features.cluster.source.destination import Destination
 from es_features.cluster.source.target import Target
 
 PAGE = 1000
+ROOT = Path(__file__).parents[1]
 
 
 class AnyServer(Urllib3HttpNode):
@@ -82,17 +85,17 @@ def loaded(connection, texts, count):
 
 def bare(connection, index, count):
     """Nothing is read or predicted: the same field, pages and connections, with a fixed answer."""
-    Target("es_features", "keyword").create(connection, index)
+    Target("es_features", "keyword").create(connection, Destination(connection, index))
     answer = {"label": "pos", "probability": 0.987654, "model": "0123456789abcdef"}
     change = orjson.dumps({"doc": {"es_features": answer}})
     send(connection, index, (b'{"update":{"_id":"%d"}}\n%b\n' % (i, change) for i in range(count)))
 
 
-def label(model, connection, index, count):
+def label(model, connection, index, count, checkout=ROOT):
     """The whole command, start-up included. Returns its peak memory in MB, where Linux tells."""
     settings = [f"--set=cluster.url={connection.settings.url}", f"--set=source.index={index}"]
     command, peak = [sys.executable, "-m", "es_features", "label", model, *settings], 0
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=checkout) as process:
         while process.poll() is None:
             with suppress(OSError, IndexError):
                 status = Path(f"/proc/{process.pid}/status").read_text()
@@ -121,17 +124,43 @@ def cpu_seconds(connection):
     return np.array([sum(os.times()[:4]), server_seconds(connection)])
 
 
+def measured(connection, original, contender, count):
+    """A contender's seconds on a clone: by the clock, of the client's CPU, and of the server's."""
+    with made(connection, f"/{original}/_clone") as index:
+        before = cpu_seconds(connection)
+        took = timed(contender, connection, index, count)[0]
+        return np.append(took, cpu_seconds(connection) - before)
+
+
+def against(connection, texts, train, folder, options):
+    """This checkout and an older commit take turns, each with a model that it trained itself."""
+    (older := Path(folder, "older")).mkdir()
+    archive = subprocess.check_output(["git", "archive", options.against], cwd=ROOT)
+    subprocess.run(["tar", "-x", "-C", older], input=archive, check=True)
+    pl.DataFrame(train, ["text", "label"], orient="col").write_csv(file := f"{folder}/train.csv")
+    contenders = {}
+    for number, (name, checkout) in enumerate({options.against: older, "Now": ROOT}.items()):
+        run = [sys.executable, "-m", "es_features", "run", "--train", file]
+        out = f"{folder}/{number}"
+        subprocess.run([*run, "--out", out], cwd=checkout, check=True, capture_output=True)
+        contenders[name] = partial(label, out, checkout=checkout)
+    with loaded(connection, texts, options.reviews) as original:
+        connection.request("PUT", f"/{original}/_settings", {"blocks.write": True})
+        rounds = [
+            [measured(connection, original, one, options.reviews) for one in contenders.values()]
+            for _ in range(3)
+        ]
+    # The first round also pays for compiling, on both sides.
+    header(f"{options.reviews:,} reviews, best of three", "Time", "Client's CPU", "Server's CPU")
+    for name, took in zip(contenders, np.min(rounds, axis=0), strict=True):
+        row(name, *(f"{seconds:.1f} s" for seconds in took))
+
+
 def speed(connection, texts, model, peer, options):
     count, part = options.reviews, min(options.reviews, options.script_reviews)
     with loaded(connection, texts, count) as original:
         connection.request("PUT", f"/{original}/_settings", {"blocks.write": True})
-
-        def seconds(contender, count):
-            with made(connection, f"/{original}/_clone") as index:
-                before = cpu_seconds(connection)
-                took = timed(contender, connection, index, count)[0]
-                return np.append(took, cpu_seconds(connection) - before)
-
+        seconds = partial(measured, connection, original)
         # The server compiles its code as it goes, and ours is compiled on first use.
         with loaded(connection, texts, part) as index:
             label(model, connection, index, part)
@@ -166,12 +195,15 @@ def main():
     parser.add_argument("--script-reviews", type=int, default=10_000)
     parser.add_argument("--train", type=int, default=10_000, help="reviews that both models learn")
     parser.add_argument("--memory", type=int, nargs="+", metavar="N", help="in place of speed")
+    parser.add_argument("--against", metavar="COMMIT", help="time an older `label` beside this")
     options = parser.parse_args()
     splits = ("train", "test", "unlabeled")
     tables = [pl.read_parquet(options.data / "imdb" / f"{split}.parquet") for split in splits]
     texts = [text for table in tables for text in table["text"].to_list()]
     train = texts[: options.train], tables[0]["label"].to_list()[: options.train]
     with TemporaryDirectory() as folder, Connection(ClusterSettings(url=options.url)) as connection:
+        if options.against:
+            return against(connection, texts, train, folder, options)
         SkipGramClassifier().fit(*train).save(model := f"{folder}/model")
         if options.memory:
             memory(connection, texts, model, options.memory)

@@ -12,14 +12,14 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        version: [8.19.5, 9.1.5]
+        major: [8, 9] # docker-compose.yml pins the versions.
     env:
-      ES_TEST_IMAGE: docker.elastic.co/elasticsearch/elasticsearch:${{ matrix.version }}
+      ES_TEST_MAJOR: ${{ matrix.major }}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
       - run: pip install --constraint constraints.txt --editable ".[dev,stanza]"
-      # The ignored tests start OpenSearch clusters of their own, so .ci/run covers them.
+      # The ignored tests start clusters of their own without Docker, so .ci/run covers them.
       - run: python -m pytest tests/cluster --ignore tests/cluster/test_cluster_own_servers.py

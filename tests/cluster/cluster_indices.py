@@ -9,12 +9,13 @@ import urllib3
 class Indices:
     """All are named `name`, or start with it."""
 
-    def __init__(self, url):
+    def __init__(self, url, **access):
+        self.http = urllib3.PoolManager(timeout=60, **access)
         self.url, self.name = url.split(",")[0], f"es-features-test-source-{secrets.token_hex(4)}"
 
     def call(self, method, path, body=None):
         """`@` in the path stands for the name."""
-        reply = urllib3.request(method, self.url + path.replace("@", self.name), json=body)
+        reply = self.http.request(method, self.url + path.replace("@", self.name), json=body)
         assert reply.status < 300 or method == "DELETE", reply.data
         return reply.json()
 
@@ -23,17 +24,18 @@ class Indices:
         self.call("PUT", f"/{index}", body | {"settings": settings})
 
     def add(self, documents, index="@", **action):
+        """A document that is given as a string is sent exactly as it is."""
+        verb = "index" if "version" in action else "create"
         lines = [
-            line
+            line if isinstance(line, str) else json.dumps(line)
             for id_, document in documents.items()
-            for line in ({"create": {"_id": id_, **action}}, document)
+            for line in ({verb: {"_id": id_, **action}}, document)
         ]
-        reply = urllib3.request(
+        reply = self.http.request(
             "POST",
             f"{self.url}/{index.replace('@', self.name)}/_bulk?refresh",
-            body="".join(json.dumps(line) + "\n" for line in lines),
-            headers={"content-type": "application/x-ndjson"},
-            timeout=60,
+            body="".join(f"{line}\n" for line in lines).encode(),
+            headers={**self.http.headers, "content-type": "application/x-ndjson"},
         )
         assert not reply.json()["errors"], reply.data
 
@@ -41,6 +43,25 @@ class Indices:
         self.call("POST", f"/{index}/_refresh")
         found = self.call("GET", f"/{index}/_search?size=10000&version=true")["hits"]["hits"]
         return sorted(found, key=lambda hit: (hit["_id"], hit["_index"], hit.get("_routing", "")))
+
+    def spelled(self, index="@"):
+        """Each document by id. A number is a pair of "number" and the text that it is stored as."""
+
+        def number(text):
+            return "number", text
+
+        self.call("POST", f"/{index}/_refresh")
+        path = f"/{index.replace('@', self.name)}/_search?size=10000"
+        data = self.http.request("GET", self.url + path).data
+        hits = json.loads(data, parse_float=number, parse_int=number)["hits"]["hits"]
+        return {hit["_id"]: hit["_source"] for hit in hits}
+
+    def count(self, query, index="@"):
+        return self.call("POST", f"/{index}/_count", {"query": query})["count"]
+
+    def state(self):
+        """The mappings, and the documents with their versions. Any write changes it."""
+        return self.call("GET", "/@*/_mapping"), self.hits()
 
     def remove(self):
         self.call("DELETE", "/_data_stream/@-stream")

@@ -1,89 +1,49 @@
-"""Real servers: ES_TEST_URL, else a container, else OpenSearch from conda-forge."""
+"""Fixtures around a real server. cluster_servers.py says which one that is."""
 
 import os
 import secrets
-import shutil
-import socket
-import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 import pytest
 from cluster_corpus import OWNER
 from cluster_indices import Indices
+from cluster_labels import command, wait_until
 from cluster_proxy import Proxy
+from cluster_servers import shared_server
 
+from es_features.cli import main
 from es_features.cluster.client.connection import Connection
 from es_features.cluster.published.ownership import clean
 from es_features.cluster.settings import ClusterSettings
-
-SCRIPT = Path(__file__).parents[2] / "scripts" / "opensearch.sh"
-IMAGE = os.environ.get("ES_TEST_IMAGE", "docker.elastic.co/elasticsearch/elasticsearch:9.1.5")
-
-
-def unavailable(reason):
-    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
-
-
-def free_ports(count):
-    """The first of some consecutive free ports, below those that the system hands out."""
-    while True:
-        first = 20_000 + secrets.randbelow(10_000)
-        try:
-            with ExitStack() as sockets:
-                for port in range(first, first + count):
-                    sockets.enter_context(socket.create_server(("127.0.0.1", port)))
-        except OSError:
-            continue
-        return first
-
-
-@contextmanager
-def run_opensearch(*settings, nodes=1):
-    """The URLs of a cluster of our own. OPENSEARCH_VERSION picks its version."""
-    if not shutil.which("micromamba"):
-        unavailable("this test needs a server: see 'Servers' in docs/cluster.md")
-    env = os.environ | {
-        "OPENSEARCH_PORT": str(free_ports(2 * nodes)),
-        "OPENSEARCH_NODES": str(nodes),
-        "OPENSEARCH_HEAP": "512m",
-    }
-    try:
-        yield subprocess.check_output([SCRIPT, "start", *settings], env=env, text=True).strip()
-    finally:
-        subprocess.run([SCRIPT, "stop"], env=env, check=True)
-
-
-def docker_runs():
-    import docker
-
-    try:
-        return docker.from_env().ping()
-    except docker.errors.DockerException:
-        return False
-
-
-@pytest.fixture(scope="session")
-def opensearch():
-    """Starts a cluster that a test may break."""
-    return run_opensearch
+from es_features.cluster.source import backlog, labeller, scroll
+from es_features.pipeline import label
 
 
 @pytest.fixture(scope="session")
 def server_url():
     if url := os.environ.get("ES_TEST_URL"):
         yield url
-    elif docker_runs():
-        from testcontainers.community.elasticsearch import ElasticSearchContainer
-
-        container = ElasticSearchContainer(IMAGE).with_env("discovery.type", "single-node")
-        with container.with_env("ES_JAVA_OPTS", "-Xms1g -Xmx1g"):
-            yield f"http://{container.get_container_host_ip()}:{container.get_exposed_port(9200)}"
     else:
-        # The default under which a scripted similarity could mix up documents.
-        concurrent = "search.concurrent_segment_search.mode=all"
-        with run_opensearch(concurrent, "search.concurrent.max_slice_count=4") as url:
+        with shared_server() as url:
             yield url
+
+
+@pytest.fixture(scope="session")
+def needs(server_url):
+    """Skips a test unless the server has the modules that it names. None stands for no module."""
+    node, *_ = Indices(server_url).call("GET", "/_nodes/plugins")["nodes"].values()
+    present = {module["name"] for module in node["modules"] + node["plugins"]}
+    # These are parts of one server's core, which it does not list.
+    is_elastic = "x-pack-core" in present
+    present |= {"runtime-fields", "subobjects", "logsdb"} if is_elastic else {"data-streams"}
+
+    def needs(*modules):
+        if missing := sorted(set(modules) - present - {None}):
+            pytest.skip(f"this server lacks the module {' and '.join(missing)}")
+
+    return needs
 
 
 @pytest.fixture
@@ -118,3 +78,53 @@ def on_source(cli, theirs, proxy):
     """Runs a command, through the proxy, whose [source] is `theirs`."""
     defaults = {"cluster__url": proxy.url, "source__index": theirs.name}
     return lambda *arguments, **settings: cli(*arguments, **defaults | settings)
+
+
+@pytest.fixture
+def small_pages(monkeypatch):
+    """A few hundred documents then take many searches, batches and bulk requests."""
+    monkeypatch.setattr(scroll, "PAGE", 60)
+    monkeypatch.setattr(backlog, "PAGE", 25)
+    monkeypatch.setattr(labeller, "PAGE", 25)
+    monkeypatch.setattr(labeller, "BATCH_BYTES", 20_000)
+
+
+@pytest.fixture
+def documents(reviews):
+    texts = reviews(200, seed=7)[0]
+    return {f"d{i:03}": {"text": text, "n": i, "o": {"a": [1]}} for i, text in enumerate(texts)}
+
+
+@pytest.fixture
+def filled(theirs, documents):
+    theirs.create()
+    theirs.add(documents)
+
+
+@pytest.fixture
+def following(theirs, proxy, finished, monkeypatch):
+    """Runs `label --follow` in a thread. The block gets a function that waits for more passes."""
+    stop, passes = threading.Event(), []
+
+    class Clock:
+        def sleep(_):
+            passes.append(None)
+            if stop.wait(0.05):
+                raise KeyboardInterrupt
+
+    @contextmanager
+    def following(*options):
+        def wait_for(count):
+            goal = len(passes) + count
+            wait_until(lambda: len(passes) >= goal or run.done())
+
+        with ThreadPoolExecutor(1) as pool:
+            run = pool.submit(main, command(finished, proxy.url, theirs, "--follow", *options))
+            try:
+                yield wait_for
+            finally:
+                stop.set()
+        assert run.result() == 130
+
+    monkeypatch.setattr(label, "time", Clock)
+    return following

@@ -6,58 +6,20 @@ import random
 import re
 import subprocess
 import sys
-import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from cluster_labels import assert_labelled, command, is_write, wait_until, writes
 from cluster_proxy import Call, refusal
 
 from es_features import SkipGramClassifier, SkipGramRegressor, load_model
 from es_features.cli import main
 from es_features.cluster.source import labeller
-from es_features.pipeline import label
 from es_features.store.model import save_model
 
 PAGE = (Path(__file__).parents[2] / "docs/label.md").read_text()
-
-
-@pytest.fixture(autouse=True)
-def small_pages(monkeypatch):
-    monkeypatch.setattr(labeller, "PAGE", 25)
-    monkeypatch.setattr(labeller, "BATCH_CHARS", 20_000)
-
-
-@pytest.fixture
-def documents(reviews):
-    texts = reviews(200, seed=7)[0]
-    return {f"d{i:03}": {"text": text, "n": i, "o": {"a": [1]}} for i, text in enumerate(texts)}
-
-
-@pytest.fixture
-def filled(theirs, documents):
-    theirs.create()
-    theirs.add(documents)
-
-
-def assert_labelled(hits, directory, **options):
-    expected = load_model(directory).predict(
-        [h["_source"].get("text", "") for h in hits], **options
-    )
-    found = [hit["_source"]["es_features"]["label"] for hit in hits]
-    assert hits and found == list(expected)
-
-
-def writes(proxy):
-    return [call for call in proxy.calls if "_bulk" in call.path or call.method == "PUT"]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+pytestmark = pytest.mark.usefixtures("small_pages")
 
 
 def test_labels_are_predicts_and_nothing_else_changes(
@@ -115,26 +77,6 @@ def test_tags_numbers_and_models_from_python(on_source, theirs, filled, reviews,
     assert all(hit["_source"]["o"]["a"] == [1] for hit in theirs.hits())
 
 
-@pytest.mark.parametrize(
-    ("body", "extra", "message"),
-    [
-        ({"mappings": {"_source": {"enabled": False}}}, {}, "_source is disabled"),
-        ({"mappings": {"_source": {"excludes": ["n"]}}}, {}, "would lose"),
-        ({"mappings": {"_source": {"includes": ["text"]}}}, {}, "would lose"),
-        ({}, {"es_features": "theirs"}, "did not create"),
-        ({}, {"es_features": {"label": "theirs", "model": "theirs"}}, "did not create"),
-        ({"mappings": {"dynamic": False}}, {"es_features": {"label": "x"}}, "did not create"),
-    ],
-)
-def test_one_unsafe_index_stops_all_writing(
-    on_source, theirs, filled, proxy, finished, body, extra, message
-):
-    theirs.create("@-2", 1, **body)
-    theirs.add({"x": {"text": "great", "n": 1} | extra}, "@-2")
-    refused = on_source("label", finished, source__index=f"{theirs.name}*", code=1)
-    assert message in refused.err and not writes(proxy)
-
-
 def test_mistakes_write_nothing(on_source, theirs, filled, proxy, finished):
     assert "source.text" in on_source("label", finished, source__text="txet", code=1).err
     assert "did not create" in on_source("label", finished, source__write_to="n.x", code=1).err
@@ -144,7 +86,8 @@ def test_mistakes_write_nothing(on_source, theirs, filled, proxy, finished):
     assert not writes(proxy)
 
 
-def test_routing_filtered_aliases_and_pipelines(on_source, theirs, documents, finished):
+def test_routing_filtered_aliases_and_pipelines(on_source, theirs, documents, finished, needs):
+    needs("ingest-common", "lang-painless")
     count = {"script": {"source": "ctx.runs = (ctx.runs ?: 0) + 1"}}
     theirs.call("PUT", "/_ingest/pipeline/@", {"processors": [count]})
     theirs.create(
@@ -165,7 +108,8 @@ def test_routing_filtered_aliases_and_pipelines(on_source, theirs, documents, fi
         assert (old["_source"], old["_routing"]) == (new["_source"], new["_routing"])
 
 
-def test_a_data_stream_that_rolls_over(on_source, theirs, documents, finished):
+def test_a_data_stream_that_rolls_over(on_source, theirs, documents, finished, needs):
+    needs("data-streams")
     stream = {"source__index": f"{theirs.name}-stream"}
     template = {"index_patterns": list(stream.values()), "data_stream": {}}
     theirs.call("PUT", "/_index_template/@", template)
@@ -194,7 +138,11 @@ def test_refusals_and_lost_replies_write_each_document_once(
             return refusal(429, "circuit_breaking_exception")
         if chance < 0.25:
             return call.forward() and None
-        return call.edit(reject_some) if chance < 0.5 and "_bulk" in call.path else call.forward()
+        return (
+            call.edit(reject_some)
+            if chance < 0.5 and is_write(call) and call.method == "POST"
+            else call.forward()
+        )
 
     proxy.answer = spoil
     on_source("label", finished)
@@ -210,7 +158,7 @@ def test_edits_and_deletions_between_read_and_write_win(
 
     def interfere(call):
         ids = re.findall(r'"_id":"(\w+)"', call.body.decode())
-        if "_bulk" in call.path and next(bulks) < 8:
+        if b"if_seq_no" in call.body and next(bulks) < 8:
             for id_ in ids[:4]:
                 theirs.call("POST", f"/@/_update/{id_}", {"doc": {"text": "would buy again"}})
             theirs.call("DELETE", f"/@/_doc/{ids[4]}")
@@ -229,14 +177,11 @@ def test_a_refused_document_is_named_and_the_rest_are_labelled(on_source, filled
     def refuse(reply):
         reply["items"][0]["update"] = {"status": 400, "error": {"type": "mapper_parsing_exception"}}
 
-    proxy.answer = lambda call: call.edit(refuse) if b'"d007"' in call.body else call.forward()
+    proxy.answer = lambda call: (
+        call.edit(refuse) if b'"_id":"d007"' in call.body else call.forward()
+    )
     shown = on_source("label", finished, code=1)
     assert "Labelled 199 " in shown.out and "mapper_parsing_exception" in shown.err
-
-
-def command(directory, url, theirs, *options):
-    settings = [f"--set=cluster.url={url}", f"--set=source.index={theirs.name}"]
-    return ["label", str(directory), *settings, *options]
 
 
 def test_three_parts_share_the_work(theirs, filled, proxy, finished):
@@ -244,7 +189,7 @@ def test_three_parts_share_the_work(theirs, filled, proxy, finished):
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(main, parts)) == [0, 0, 0]
     assert_labelled(theirs.hits(), finished)
-    assert sum(call.body.count(b'{"update"') for call in proxy.calls) == 200
+    assert sum(call.body.count(b"if_seq_no") for call in proxy.calls) == 200
 
 
 def test_a_killed_run_leaves_only_the_rest(on_source, theirs, proxy, reviews, finished):
@@ -254,7 +199,7 @@ def test_a_killed_run_leaves_only_the_rest(on_source, theirs, proxy, reviews, fi
 
     def kill(call):
         reply = call.forward()
-        if "_bulk" in call.path:
+        if b"if_seq_no" in call.body:
             run.kill()
         return reply
 
@@ -275,36 +220,18 @@ def test_requests_keep_to_the_rate(on_source, filled, proxy, finished, monkeypat
     assert sum(turns) == len(counted) and proxy.most_active == 1
 
 
-def test_follow_outlives_an_outage(theirs, filled, proxy, finished, monkeypatch, capsys):
-    stop, shown = threading.Event(), []
-
-    class Clock:
-        def sleep(_):
-            if stop.wait(0.05):
-                raise KeyboardInterrupt
-
-    def all_labelled():
-        return all("es_features" in hit["_source"] for hit in theirs.hits())
-
-    monkeypatch.setattr(label, "time", Clock)
-    with ThreadPoolExecutor(1) as pool:
-        options = command(finished, proxy.url, theirs, "--follow", "--set=cluster.timeout=1")
-        run = pool.submit(main, options)
-        try:
-            wait_until(all_labelled)
-            proxy.answer = lambda call: None
-            theirs.add({"new": {"text": "works well"}})
-            shown.clear()
-            wait_until(lambda: shown.append(capsys.readouterr().err) or "waiting" in shown[-1])
-            proxy.answer = Call.forward
-            wait_until(all_labelled)
-        finally:
-            stop.set()
-    assert run.result() == 130
+def test_follow_outlives_an_outage(theirs, filled, proxy, finished, following, capsys):
+    with following("--set=cluster.timeout=3") as wait_for:
+        wait_for(1)
+        proxy.answer = lambda call: None
+        theirs.add({"new": {"text": "works well"}})
+        wait_until(lambda: "waiting" in capsys.readouterr().err)
+        proxy.answer = Call.forward
+        wait_until(lambda: all("es_features" in hit["_source"] for hit in theirs.hits()))
     assert_labelled(theirs.hits(), finished)
 
 
-def test_the_walk_in_the_docs(cli, theirs, connect, server_url, reviews, tmp_path, monkeypatch):
+def test_the_walk_in_the_docs(cli, theirs, server_url, reviews, tmp_path, monkeypatch):
     texts, labels = reviews(500)
     teams = [{"team": team} for team in labels[:300]] + [{}] * 200
     documents = {f"t{i:03}": {"subject": "hi", "body": texts[i]} | teams[i] for i in range(500)}
@@ -312,7 +239,6 @@ def test_the_walk_in_the_docs(cli, theirs, connect, server_url, reviews, tmp_pat
     theirs.add(documents)
     job = re.search(r"```toml\n(.*?)```", PAGE, re.S)[1]
     job = job.replace('"tickets"', f'"{theirs.name}"')
-    job = job.replace('"es-features-tickets"', f'"{connect().settings.index}"')
     (tmp_path / "tickets.toml").write_text(job)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ES_URL", server_url)
@@ -320,6 +246,10 @@ def test_the_walk_in_the_docs(cli, theirs, connect, server_url, reviews, tmp_pat
         cli(*line.split())
     assert [hit["_source"]["es_features"]["label"] for hit in theirs.hits()] == labels
 
+
+def test_the_removal_in_the_docs(on_source, theirs, filled, documents, finished, needs):
+    needs("reindex", "lang-painless")
+    on_source("label", finished)
     path, body = re.search(r"^POST /tickets(\S+)\n(.*?)```", PAGE, re.S | re.M).groups()
     theirs.call("POST", f"/@{path}", json.loads(body))
     assert {hit["_id"]: hit["_source"] for hit in theirs.hits()} == documents

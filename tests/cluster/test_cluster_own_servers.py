@@ -6,6 +6,8 @@ import time
 import psutil
 import pytest
 from cluster_corpus import agreed, indexed, mined
+from cluster_servers import from_script
+from scipy.sparse import load_npz
 
 from es_features.cluster.client.connection import Connection
 from es_features.cluster.matcher import msearch
@@ -15,8 +17,8 @@ from es_features.cluster.settings import ClusterSettings
 from es_features.errors import UserError
 
 
-def test_losing_one_node_of_three(opensearch, tmp_path, monkeypatch):
-    with opensearch(nodes=3) as urls:
+def test_losing_one_node_of_three(tmp_path, monkeypatch):
+    with from_script(nodes=3) as (urls, _):
         connection = Connection(ClusterSettings(url=urls, shards=3, replicas=1))
         index = indexed(connection)
         connection.request("GET", "/_cluster/health?wait_for_status=green")
@@ -39,8 +41,8 @@ def test_losing_one_node_of_three(opensearch, tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def strict(opensearch):
-    with opensearch("script.allowed_types=none", "cluster.info.update.interval=10s") as url:
+def strict():
+    with from_script("script.allowed_types=none", "cluster.info.update.interval=10s") as (url, _):
         yield Connection(ClusterSettings(url=url))
 
 
@@ -53,12 +55,26 @@ def test_forbidden_scripts_point_to_scan(strict, tmp_path):
         match(index, vocabulary, ["train"], tmp_path, train_df=vocabulary.df)
 
 
+def test_without_scripts_the_default_matcher_is_scan(strict, cli, train_file, tmp_path):
+    there, here = tmp_path / "there", tmp_path / "here"
+    cluster = {"cluster__url": strict.settings.url, "cluster__index": "no-scripts"}
+    shown = cli("run", "--train", train_file, "--out", there, **cluster)
+    assert shown.err.count("the matcher is scan") == 1
+    cli("features", "--train", train_file, "--out", here)
+    ours, embedded = (load_npz(out / "features/train.npz") for out in (there, here))
+    assert ours.nnz and (ours != embedded).nnz == 0
+    assert "stale" not in cli("status", "--train", train_file, "--out", there, **cluster).out
+    assert "the matcher is scan" in cli("predict", there, "--out", there, **cluster).err
+    named = cli("predict", there, "--out", there, features__matcher="span_near", code=1, **cluster)
+    assert 'matcher = "scan"' in named.err
+
+
 def test_full_disk(strict):
     marks = ("low", "high", "flood_stage")
     needed = {f"cluster.routing.allocation.disk.watermark.{mark}": "1000pb" for mark in marks}
     strict.request("PUT", "/_cluster/settings", {"persistent": needed})
     for _ in range(60):  # until the server next looks at its disk
-        if "global" in strict.request("GET", "/_cluster/state/blocks")["blocks"]:
+        if "flood-stage" in str(strict.request("GET", "/_cluster/state/blocks")):
             break
         time.sleep(0.5)
     with pytest.raises(UserError, match="disk is full"):

@@ -119,3 +119,48 @@ def test_newer_format_is_refused(connect, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(UserError, match="newer es-features"):
         patch.setattr(generations, "FORMAT", 0)
         ClusterIndex(connect())
+
+
+@pytest.fixture
+def template(connect, theirs):
+    """Makes an operator's template that matches the job's indices."""
+    patterns = [f"{connect().settings.index}*"]
+    return lambda body: theirs.call(
+        "PUT", "/_index_template/@", {"index_patterns": patterns, "template": body}
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "module"),
+    [
+        ({"mappings": {"_routing": {"required": True}}}, None),
+        ({"mappings": {"_source": {"enabled": False}}}, None),
+        ({"mappings": {"_source": {"excludes": ["password"]}}}, None),
+        ({"settings": {"final_pipeline": "absent", "default_pipeline": "absent"}}, None),
+        ({"settings": {"mode": "logsdb"}}, "logsdb"),
+    ],
+)
+def test_an_operators_template_does_no_harm(connect, template, needs, tmp_path, body, module):
+    needs(module)
+    template(body)
+    index = indexed(connect(shards=2))
+    agreed(index, mined(index), tmp_path)
+    assert index.rows().height == 200
+
+
+@pytest.mark.parametrize("source", [{"excludes": ["lem*"]}, {"includes": ["message"]}])
+def test_a_template_that_filters_the_source(connect, template, theirs, source):
+    """OpenSearch lets our request replace the filter, and Elasticsearch does not."""
+    template({"mappings": {"_source": source}})
+    if "x-pack-core" in str(theirs.call("GET", "/_nodes/plugins")):
+        with pytest.raises(UserError, match=f"would not return.*template {theirs.name} applies"):
+            indexed(connect())
+        assert not names(connect())
+    else:
+        assert indexed(connect(), train=["a b"]).tokens("train").document(0) == ["a", "b"]
+
+
+def test_a_template_that_the_server_refuses_is_named(connect, template, theirs):
+    template({"settings": {"mapping.total_fields.limit": 3}})
+    with pytest.raises(UserError, match=f"total fields.*template {theirs.name} applies"):
+        indexed(connect())

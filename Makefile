@@ -20,8 +20,9 @@ export TRAIN TEST OUT ANALYZER JOB DATA
 FLAGS = --job "$$JOB" $(if $(TRAIN),--train "$$TRAIN") $(if $(TEST),--test "$$TEST") \
 	$(if $(OUT),--out "$$OUT") $(if $(ANALYZER),--set "analysis.analyzer=$$ANALYZER")
 USES_STANZA := $(if $(ANALYZER),$(findstring stanza,$(ANALYZER)),$(shell grep -s '^analyzer.*stanza' "$(JOB)"))
-INSTALLED := .venv/has-serve $(if $(USES_STANZA),.venv/has-stanza)
-DEVELOPING := .venv/has-serve .venv/has-stanza .venv/has-dev
+USES_ENCODER := $(shell grep -s '^encoder' "$(JOB)")
+INSTALLED := .venv/has-serve $(if $(USES_STANZA),.venv/has-stanza) $(if $(USES_ENCODER),.venv/has-encoder)
+DEVELOPING := .venv/has-serve .venv/has-stanza .venv/has-encoder .venv/has-dev
 BENCHMARKS = features latency interfaces scale $(if $(wildcard $(DATA)/sets),sets tasks)
 
 HAS_TORCH = ls .venv/lib/*/site-packages/torch >/dev/null 2>&1

@@ -35,6 +35,7 @@ _TEXT_KEYS = {
     "separator",
     "query",
     "write_to",
+    "encoder",
 }
 log = logging.getLogger(__name__)
 
@@ -60,6 +61,11 @@ class Job(Section):
         """Whether the job keeps its lemmas on a cluster. Reading [source] does not imply that."""
         named = "index" in self.cluster.model_fields_set
         return self.cluster.enabled and (named or not self.source.index)
+
+    def with_classes(self, classes: Any) -> "Job":
+        """With the data.classes that a stored model was trained with, unless this job sets any."""
+        data = self.data.model_copy(update={"classes": self.data.classes or classes})
+        return self.model_copy(update={"data": data})
 
     @property
     def matcher(self) -> str:

@@ -62,6 +62,10 @@ def run(options: Namespace) -> None:
 
     job = job_of(options)
     _ = job.matcher  # one that cannot run is refused before the long work
+    if job.model.encoder:  # and so is an encoder that cannot be had
+        from es_features.analysis.encoder import Encoder
+
+        Encoder.named(job.model.encoder)
     with _writing(job):
         _index(job, needs_labels=True)
         features.features(job)

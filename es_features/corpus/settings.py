@@ -19,6 +19,7 @@ class DataSettings(Section):
     test: str | None = None
     unlabeled: str | None = None
     labels: str | None = None
+    classes: list[str] | dict[str, str] | None = Field(default=None, min_length=1)
     format: Format = "auto"
     separator: str | None = None
     columns: list[str] | None = Field(default=None, min_length=1)

@@ -1,15 +1,19 @@
 """What the classifier and the regressor share: the default model, from raw text."""
 
-from os import PathLike
+from dataclasses import replace
+from functools import lru_cache
+from os import PathLike, fspath
 from typing import Any, cast
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from es_features.analysis.encoder import Encoder
 from es_features.errors import UserError
-from es_features.models.fit import fit_model
+from es_features.models.fit import check_teachable, fit_model
 from es_features.models.labels import as_labels
 from es_features.models.model import Input, SkipGramModel
+from es_features.models.names import described
 from es_features.models.records import Fields, Records
 from es_features.models.settings import ModelSettings
 from es_features.models.targets import Targets
@@ -19,6 +23,8 @@ from es_features.skipgrams.settings import FeatureSettings
 from es_features.skipgrams.vectorizer import TextEstimator
 from es_features.store.model import save_model
 
+_MOST_REMEMBERED = 200_000  # vectors
+
 
 class ModelEstimator(TextEstimator):
     max_n: int | None
@@ -27,6 +33,8 @@ class ModelEstimator(TextEstimator):
     max_features: int | None
     text: str | list[str] | None
     keywords: str | list[str] | None
+    encoder: str | PathLike[str] | None
+    keep_encoder: bool
 
     def score(self, X: Input, y: Any, sample_weight: Any = None) -> float:
         """The share of labeled texts that are predicted wholly right, or R squared for numbers."""
@@ -44,13 +52,16 @@ class ModelEstimator(TextEstimator):
         self,
         X: Input,
         task: Task | type[Task],
-        labels: list[Any],
+        labels: list[Any] | None,
         groups: Any,
         sample_weight: Any,
         unlabeled: Input | None,
     ) -> None:
         settings = ModelSettings.checked(
-            max_features=self.max_features, class_weight=self.get_params().get("class_weight")
+            max_features=self.max_features,
+            class_weight=self.get_params().get("class_weight"),
+            encoder=None if self.encoder is None else fspath(self.encoder),
+            keep_encoder=self.keep_encoder,
         )
         given = {} if self.max_n is None else {"max_n": self.max_n}
         wanted = FeatureSettings.checked(max_slop=self.max_slop, min_df=self.min_df, **given)
@@ -60,6 +71,8 @@ class ModelEstimator(TextEstimator):
                 "`keywords` are fields of records, so name the text's with `text=` too."
             )
         documents = Records.of(X, fields, strict=True).analyzed(analyzer)
+        labels = [None] * len(documents) if labels is None else labels
+        classes = described(self.get_params().get("classes"), labels)
         weights = None if sample_weight is None else np.asarray(sample_weight, float)
         names = None if groups is None else as_labels(groups)
         shapes = {"y": (len(labels),), "groups": names and (len(names),)}
@@ -74,12 +87,28 @@ class ModelEstimator(TextEstimator):
             labels, names = labels + [None] * len(more), names and names + [None] * len(more)
             weights = None if weights is None else np.pad(weights, (0, len(more)))
         hashes = document_hashes(documents.tokens, documents.keywords)
-        targets = Targets.of(task, labels, hashes, weights, names)
+        targets = Targets.of(task, labels, hashes, weights, names, classes=[*classes])
+        check_teachable(targets, settings)
         training = TrainingSet.mined(documents, wanted, analyzer.identity(), fields)
-        fitted = fit_model(training, targets, settings)
+        if settings.encoder:
+            training = replace(training, encoder=_remembering(Encoder.named(settings.encoder)))
+        fitted = fit_model(training, targets, settings, names=classes)
         self.model_, self.validation_ = cast(SkipGramModel, fitted.model), fitted.validation
         self.model_.analyzer = analyzer  # with its cache
 
     def _fitted(self) -> SkipGramModel:
         check_is_fitted(self)
         return self.model_
+
+
+def _remembering(encoder: Encoder) -> Encoder:
+    """The same encoder with the vectors of earlier fits, which a grid search would encode again."""
+    encoder = _first_of_equals(encoder)
+    if len(encoder.known) > _MOST_REMEMBERED:
+        encoder.known.clear()
+    return encoder
+
+
+@lru_cache(1)
+def _first_of_equals(encoder: Encoder) -> Encoder:
+    return encoder

@@ -1,5 +1,6 @@
 """The default model as a scikit-learn classifier, from text to a class or to tags."""
 
+from os import PathLike
 from typing import Any, Self
 
 from sklearn.base import ClassifierMixin
@@ -21,6 +22,13 @@ class SkipGramClassifier(ClassifierMixin, ModelEstimator):  # type: ignore[misc]
         The fields that hold the text. With them, `X` is a DataFrame or a list of dicts.
     keywords : str, list of str or None
         Fields that count as whole values, such as a product or a domain.
+    encoder : str, path or None
+        A sentence-transformers model, by its name on the hub or its folder. It labels the unlabeled
+        texts for this model to learn from.
+    keep_encoder : bool
+        Also make the encoder a part of the model, which is then more accurate and much slower.
+    classes : list, dict or None
+        The classes' names, or a description for each name. With an encoder, `y` may be left out.
     max_n : int or None
         The most lemmas in a gram. None means 3, or 5 for a corpus of over 2.5 million tokens.
     max_slop, min_df, analyzer, language
@@ -45,6 +53,9 @@ class SkipGramClassifier(ClassifierMixin, ModelEstimator):  # type: ignore[misc]
         *,
         text: str | list[str] | None = None,
         keywords: str | list[str] | None = None,
+        encoder: str | PathLike[str] | None = None,
+        keep_encoder: bool = False,
+        classes: list[Any] | dict[Any, str] | None = None,
         max_n: int | None = None,
         max_slop: int = 2,
         min_df: float | str = "auto",
@@ -55,6 +66,9 @@ class SkipGramClassifier(ClassifierMixin, ModelEstimator):  # type: ignore[misc]
     ) -> None:
         self.text = text
         self.keywords = keywords
+        self.encoder = encoder
+        self.keep_encoder = keep_encoder
+        self.classes = classes
         self.max_n = max_n
         self.max_slop = max_slop
         self.min_df = min_df
@@ -66,7 +80,7 @@ class SkipGramClassifier(ClassifierMixin, ModelEstimator):  # type: ignore[misc]
     def fit(
         self,
         X: Input,
-        y: Any,
+        y: Any = None,
         *,
         groups: Any = None,
         sample_weight: Any = None,
@@ -77,8 +91,8 @@ class SkipGramClassifier(ClassifierMixin, ModelEstimator):  # type: ignore[misc]
         Documents that share one of the `groups` (a film, a product) are validated together.
         The model learns from `unlabeled` texts too, if validation shows a gain.
         """
-        labels = as_labels(y)
-        self._fit(X, _task(y, labels), labels, groups, sample_weight, unlabeled)
+        labels = None if y is None and self.classes is not None else as_labels(y)
+        self._fit(X, _task(y, labels or []), labels, groups, sample_weight, unlabeled)
         self.classes_ = self.model_.classes_
         return self
 

@@ -1,5 +1,6 @@
 """The default model as a scikit-learn regressor, from text to a number."""
 
+from os import PathLike
 from typing import Any, Self
 
 from sklearn.base import RegressorMixin
@@ -16,7 +17,7 @@ class SkipGramRegressor(RegressorMixin, ModelEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    text, keywords, max_n, max_slop, min_df, analyzer, language, max_features
+    text, keywords, encoder, keep_encoder, max_n, max_slop, min_df, analyzer, language, max_features
         As for `SkipGramClassifier`.
 
     Attributes
@@ -32,6 +33,8 @@ class SkipGramRegressor(RegressorMixin, ModelEstimator):  # type: ignore[misc]
         *,
         text: str | list[str] | None = None,
         keywords: str | list[str] | None = None,
+        encoder: str | PathLike[str] | None = None,
+        keep_encoder: bool = False,
         max_n: int | None = None,
         max_slop: int = 2,
         min_df: float | str = "auto",
@@ -41,6 +44,8 @@ class SkipGramRegressor(RegressorMixin, ModelEstimator):  # type: ignore[misc]
     ) -> None:
         self.text = text
         self.keywords = keywords
+        self.encoder = encoder
+        self.keep_encoder = keep_encoder
         self.max_n = max_n
         self.max_slop = max_slop
         self.min_df = min_df

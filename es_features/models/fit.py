@@ -1,15 +1,17 @@
 """The one way from training documents and their targets to a model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from es_features.analysis.encoder import ENGLISH
 from es_features.errors import UserError
 from es_features.kernels.arrays import Floats, Ints
 from es_features.kernels.view import View
 from es_features.models.default.search import Found, fit_default
+from es_features.models.default.teaching import unlabeled_pool
 from es_features.models.default.validation import HeldOut
 from es_features.models.model import SkipGramModel, TextModel
 from es_features.models.settings import ModelSettings
@@ -40,23 +42,41 @@ def fit_model(
     settings: ModelSettings,
     weighting: Weighting = "score",
     holdout: Holdout | None = None,
+    names: Mapping[Any, str] | None = None,
 ) -> Fitted:
     """The default model always validates. The linear one does so only if given a `holdout`.
 
     `weighting` is for the linear kind: the default model weighs raw scores itself.
+    `names` has a text for each named class. The encoder of `settings` must be that of `training`.
     """
     targets = targets.with_class_weight(settings.class_weight)
+    check_teachable(targets, settings)
+    if names:
+        training, targets = training.with_names([*names.values()]), targets.with_names([*names])
     if settings.kind == "linear":
         held_out = HeldOut.enough(targets, holdout) if holdout else HeldOut(targets, [])
         found = _fit_linear(training, held_out, settings, weighting)
     else:
         held_out = HeldOut.enough(targets, holdout or Holdout())
-        found = fit_default(training, held_out, settings.max_features)
+        found = fit_default(training, held_out, settings.max_features, settings.keep_encoder)
         found.chosen.update(held_out.summary(found.task, found.decisions))
     model = SkipGramModel(
         found.task, training.analysis, training.fields, found.blocks, found.intercept
     )
     return Fitted.of(model, held_out, found.decisions, found.chosen)
+
+
+def check_teachable(targets: Targets, settings: ModelSettings) -> None:
+    if not len(targets.rows) and not settings.encoder:
+        raise UserError(
+            "No document has a label, and the classes' names alone teach too little. Label a few "
+            f"documents, or set model.encoder, for example to {ENGLISH}."
+        )
+    if settings.encoder and not settings.keep_encoder and not len(unlabeled_pool(targets)):
+        raise UserError(
+            "An encoder teaches by labelling unlabeled text, and there is none. Add some with "
+            "data.unlabeled, or set model.keep_encoder=true to make it a part of the model."
+        )
 
 
 def cross_validate(held_out: HeldOut, decide: Callable[[Targets, Ints], Floats]) -> Floats:

@@ -12,7 +12,7 @@ from es_features.analysis.analyzer import Analyzer
 from es_features.analysis.inputs import check_collection, not_a_text
 from es_features.analysis.tokens import Numbering, Tokens
 from es_features.errors import UserError
-from es_features.kernels.arrays import Flags
+from es_features.kernels.arrays import Flags, Floats
 from es_features.kernels.matrix import Rows
 
 #: One record's keyword values, by field. A field with no value is left out.
@@ -107,6 +107,7 @@ class Documents:
     keywords: Sequence[Keywords] = ()
     texts: Sequence[str] | None = None  # a cluster holds only the lemmas
     scores: Rows | None = None  # raw skip-gram scores, if a matcher has already made them
+    vectors: Floats | None = None  # an encoder's, if they are already known
 
     def __len__(self) -> int:
         return len(self.tokens)

@@ -20,6 +20,8 @@ class ModelSettings(Section):
     C: float = Field(4.0, gt=0)
     l1_ratio: float = Field(0.1, ge=0, le=1)
     class_weight: Literal["balanced"] | dict[Any, Annotated[float, Field(ge=0)]] | None = None
+    encoder: str | None = Field(None, min_length=1)  # a sentence-transformers model, or its folder
+    keep_encoder: bool = False  # as a block of the model, and not only as a teacher
     submission: bool = False  # write Kaggle's id,sentiment file for the test documents
 
     @model_validator(mode="before")
@@ -35,6 +37,10 @@ class ModelSettings(Section):
             raise ValueError(f"model.{min(keys)} only applies to model.kind='linear'")
         if self.kind != "auto" and self.max_features:
             raise ValueError("model.max_features only applies to model.kind='auto'")
+        if self.kind != "auto" and self.encoder:
+            raise ValueError("model.encoder only applies to model.kind='auto'")
+        if self.keep_encoder and not self.encoder:
+            raise ValueError("model.keep_encoder needs model.encoder")
         if self.kind in BASELINES and self.class_weight:
             raise ValueError("model.class_weight does not apply to a baseline")
         return self

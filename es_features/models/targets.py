@@ -38,6 +38,7 @@ class Targets:
     copies: Ints  # how many fitted rows have this document and label; 0 for all but the first
     order: Ints  # of all rows by their content, in which the input's order plays no part
     picked: Flags  # labeled because a model was unsure of them, and so no random sample
+    n_names: int = 0  # the last rows are no documents, but the names of classes
 
     @classmethod
     def of(
@@ -48,15 +49,18 @@ class Targets:
         weights: Floats | None = None,
         groups: Sequence[Any] | None = None,
         picked: Flags | None = None,
+        classes: Sequence[Any] = (),
     ) -> Self:
         """None marks a row with no label, or with no group.
 
         Given only a kind of task, its classes or range are those of the rows that have a weight.
+        It also has the named `classes`, even if no row does.
         """
         labeled = np.array([label is not None for label in labels], bool)
         weights = _checked(labeled.astype(float) if weights is None else weights, labeled)
         if isinstance(task, type):
-            task = task.found_in([labels[row] for row in np.flatnonzero(weights).tolist()])
+            fitted = [labels[row] for row in np.flatnonzero(weights).tolist()]
+            task = task.found_in(fitted + list(map(task.label_of, classes)))
         names = splits.name_hashes([str(sorted(v)) if type(v) is list else v for v in labels])
         group_hashes = np.zeros_like(hashes) if groups is None else splits.name_hashes(groups)
         order = _by_content(hashes, names, weights, group_hashes)
@@ -80,7 +84,7 @@ class Targets:
         return self.order[self.weights[self.order] > 0]
 
     def with_class_weight(self, wanted: Any) -> Self:
-        if wanted is None:
+        if wanted is None or not len(self.rows):
             return self
         factors = self.task.class_weights(self.values, self.weights, wanted)
         return replace(self, weights=_checked(self.weights * factors, self.labeled))._normalized()
@@ -95,22 +99,43 @@ class Targets:
         weights[rows] = 0
         return replace(self, weights=weights)
 
+    def with_names(self, classes: Sequence[Any]) -> Self:
+        """With a row at the end for each of these classes. No fold holds those out."""
+        count, values = len(classes), self.task.encode(list(map(self.task.label_of, classes)))
+        return replace(
+            self,
+            values=np.concatenate([self.values, values]),
+            labeled=np.append(self.labeled, np.ones(count, bool)),
+            weights=np.append(self.weights, np.ones(count)),
+            groups=np.pad(self.groups, (0, count)),
+            hashes=np.pad(self.hashes, (0, count)),
+            copies=np.pad(self.copies, (0, count)),
+            order=np.append(self.order, len(self) + np.arange(count)),
+            picked=np.append(self.picked, np.ones(count, bool)),
+            n_names=count,
+        )
+
+    def with_guesses(self, pool: Ints, raw: Floats) -> Self:
+        """With pseudo-labels for the unlabeled rows of the `pool`, from a teacher's decisions."""
+        values, weights, rows = self.values.copy(), self.weights.copy(), self.rows
+        values[pool], weights[pool] = self.task.pseudo_labels(raw, values[rows], ~self.picked[rows])
+        return replace(self, values=values, weights=weights)
+
     def folds(self, holdout: Holdout) -> list[Fold]:
         """The fitted rows to hold out in turn. Too few rows give no fold."""
-        if not len(rows := self.rows):
+        if not len(rows := self.rows[self.rows < len(self) - self.n_names]):
             return []
-        found = splits.folds(*self._to_split(), *holdout)
+        found = splits.folds(*self._to_split(rows), *holdout)
         folds = [Fold(rows[held], rows[unseen & (self.copies[rows] > 0)]) for held, unseen in found]
         return [fold for fold in folds if len(fold.scored)]
 
     def held_out(self, holdout: Holdout) -> Flags:
         """Flags for the test rows of a single split."""
         flags = np.zeros(len(self), bool)
-        flags[self.rows] = splits.hold_out(*self._to_split(), *holdout)
+        flags[self.rows] = splits.hold_out(*self._to_split(self.rows), *holdout)
         return flags
 
-    def _to_split(self) -> tuple[Ints, Ints, Ints]:
-        rows = self.rows
+    def _to_split(self, rows: Ints) -> tuple[Ints, Ints, Ints]:
         return self.task.strata(self.values[rows]), self.hashes[rows], self.groups[rows]
 
     def judging_weights(self, rows: Ints) -> Floats:

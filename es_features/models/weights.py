@@ -60,6 +60,14 @@ class Weights:
     def n_outputs(self) -> int:
         return self.coef.n_columns
 
+    def dense(self) -> Floats:
+        """Of shape (features, outputs)."""
+        table = np.zeros((len(self), self.n_outputs), np.float32)
+        table[np.repeat(np.arange(len(self)), np.diff(self.coef.indptr)), self.coef.indices] = (
+            self.coef.data
+        )
+        return table
+
     def times(self, factors: Floats | float) -> Self:
         """With the weights multiplied by one factor, or by a factor for each output."""
         factors = np.broadcast_to(np.asarray(factors, np.float32), self.n_outputs)

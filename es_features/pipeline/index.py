@@ -29,6 +29,7 @@ def index(job: Job, *, needs_labels: bool = False) -> None:
     if needs_labels and job.data.labels:
         require_labels_file(job.data)
         needs_labels = False  # The documents then need none of their own.
+    needs_labels &= not job.data.classes
     if job.source.index:
         with cluster.source_files(job, needs_labels) as data:
             _build(job, data, needs_labels)

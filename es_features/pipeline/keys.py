@@ -23,7 +23,7 @@ _READING = {
     "test_share",
     "seed",
 }
-NOT_READING = {"train", "test", "unlabeled", "labels", "max_document_chars"}
+NOT_READING = {"train", "test", "unlabeled", "labels", "classes", "max_document_chars"}
 MINING = {"max_n", "max_slop", "min_df", "drop_redundant", "max_features"}
 
 
@@ -78,7 +78,13 @@ def export_key(job: Job, scores_key: str, index: dict[str, Any]) -> str:
 
 def model_key(job: Job, scores_key: str, index: dict[str, Any]) -> str:
     settings = job.model.model_dump(), model_weighting(job), insists_on_default_max_n(job)
-    return folder.digest(scores_key, *settings, TRAINER_VERSION, *labels_key(job, index))
+    if job.model.encoder:
+        from es_features.analysis.encoder import revision_here
+
+        scores_key += str(revision_here(job.model.encoder))
+    return folder.digest(
+        scores_key, *settings, TRAINER_VERSION, job.data.classes, *labels_key(job, index)
+    )
 
 
 def model_weighting(job: Job) -> Weighting:

@@ -33,8 +33,9 @@ def search(job: Job, phrase: str, slop: int) -> Phrases:
 def report(job: Job) -> Path:
     from es_features.reports import page
 
-    path, stored = job.out / "report.html", Stored(job, scores := current_scores(job))
+    path, scores = job.out / "report.html", current_scores(job)
     saved, evaluation = model_folder(job.out), folder.Folder(job.out / "evaluation")
+    stored = Stored(job.with_classes(saved.meta.get("named")), scores)
     if not stored.trained(saved) or saved.key != evaluation.key:
         raise UserError(f"The model in {job.out} is out of date. Run `es-features train` first.")
     folder.require_ours(path, page.MARK)

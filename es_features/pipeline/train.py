@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 def train(job: Job) -> dict[str, Any]:
     """Returns the metrics."""
     stored = Stored(job, current_scores(job))
+    _ = stored.encoder  # The key covers its revision, which is known only once it is here.
     key = model_key(job, stored.scores.folder.key, stored.meta)
     folder.require_ours(job.out / "metrics.json", '"made_by": "es-features"')
     if all(folder.is_fresh(job.out / name, key) for name in ("model", "evaluation")):
@@ -56,6 +57,7 @@ def _fit(stored: Stored, key: str) -> None:
     ):
         raise UserError("model.submission takes two classes.")
     with (
+        stored.caching_vectors(),
         folder.writing(job.out / "evaluation", "evaluation", key) as evaluation,
         folder.writing(job.out / "model", "model", key, keeping_previous(job.out)) as draft,
     ):
@@ -65,7 +67,7 @@ def _fit(stored: Stored, key: str) -> None:
         draft.meta |= {name: meta.get(name) for name in ("text", "id", "reading")}
         draft.meta |= {"settings": job.model.model_dump(), "scores": stored.scores.folder.key}
         index = {name: meta[name] for name in ("key", "content") if name in meta}
-        draft.meta |= {"index": index, "labels": stored.labels_key}
+        draft.meta |= {"index": index, "labels": stored.labels_key, "named": job.data.classes}
         facts |= {"n_train": len(targets.rows), "overlap": meta.get("overlap")}
         draft.meta["trained"] = facts
         rows, tested_on = stored.labels.rows.filter(split="test"), "test"
@@ -74,7 +76,7 @@ def _fit(stored: Stored, key: str) -> None:
             _write_submission(model, rows["id"], decisions, evaluation.path / "submission.csv")
         if holdout_of(meta):
             rows, decisions, groups = stored.rows[held], held_decisions, targets.groups[held]
-            tested_on, held_share = "held-out", len(held) / len(targets.rows)
+            tested_on, held_share = "held-out", len(held) / max(len(targets.rows), 1)
         metrics = measure(
             model.task, parse_labels(model.task, rows["label"]), decisions, groups, held_share
         )
@@ -105,7 +107,8 @@ def measure(
 def _fit_skipgrams(stored: Stored) -> tuple[Fitted, Floats, dict[str, Any]]:
     """Also gives the decisions on the test split, and facts about the model."""
     job, training, targets = stored.job, stored.training, stored.targets
-    fitted = fit_model(training, targets, job.model, model_weighting(job), holdout_of(stored.meta))
+    settings = job.model, model_weighting(job), holdout_of(stored.meta), stored.names
+    fitted = fit_model(training, targets, *settings)
     model = cast(SkipGramModel, fitted.model)
     phrases = as_written(strongest_phrases(stored, model), stored.index)
     names = {label: [*dict.fromkeys(p.text for p in found)] for label, found in phrases.items()}
@@ -116,7 +119,11 @@ def _fit_skipgrams(stored: Stored) -> tuple[Fitted, Floats, dict[str, Any]]:
 
 def strongest_phrases(stored: Stored, model: SkipGramModel) -> dict[Any, list[Phrase]]:
     """Each phrase's `rows` are those of the index."""
-    found = strongest(model.skipgrams, stored.training, stored.targets, _STRONGEST)
+    training, targets = stored.training, stored.targets
+    if not len(targets.rows):  # With no labels, the model's own answers show what it has learned.
+        answers = model.task.verdicts(model.skipgrams.decide(training.documents) + model.intercept)
+        targets = Targets.of(model.task, answers.labels, targets.hashes)
+    found = strongest(model.skipgrams, training, targets, _STRONGEST)
     rows = stored.rows["row"].to_numpy()
     return {name: [p._replace(rows=rows[p.rows]) for p in each] for name, each in found.items()}
 
@@ -125,7 +132,9 @@ def _fit_baseline(stored: Stored) -> tuple[Fitted, Floats, dict[str, Any]]:
     from es_features.studies.baselines import BaselineModel, fit_baseline
 
     targets, kind, rows = stored.targets, cast(Baseline, stored.job.model.kind), stored.labels.rows
-    for setting in {"weight", "keywords"}.intersection(rows.columns):
+    for setting in {"weight", "keywords"}.intersection(rows.columns) | (
+        {"classes"} if stored.names else set()
+    ):
         raise UserError(f"data.{setting} does not apply to a baseline.")
     texts = np.array(stored.texts(rows["row"], "A baseline"), object)
     own = texts[stored.rows["row"].to_numpy()]

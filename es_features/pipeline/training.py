@@ -1,6 +1,8 @@
 """A job's stored scores and its labels, as what `fit_model` takes."""
 
 import logging
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from es_features.analysis.tokens import Numbering, Tokens
+from es_features.analysis.encoder import Encoder
+from es_features.analysis.tokens import Tokens
 from es_features.corpus.overlay import lay_over
 from es_features.errors import UserError, printable
 from es_features.job import Job
 from es_features.kernels.arrays import Ints
-from es_features.kernels.matrix import stack
+from es_features.models.names import described
 from es_features.models.records import Documents, Fields, parse_keywords
 from es_features.models.targets import Holdout, Targets
 from es_features.models.tasks import TASKS, Classes, Task
@@ -21,11 +24,11 @@ from es_features.models.training import TrainingSet, document_hashes, longest_gr
 from es_features.pipeline.cluster import open_index
 from es_features.pipeline.freshness import check_unchanged
 from es_features.pipeline.keys import content_key, insists_on_default_max_n, labels_key
-from es_features.skipgrams.scan import Scanner
 from es_features.skipgrams.settings import FeatureSettings
 from es_features.store import folder
 from es_features.store.index import LocalIndex
 from es_features.store.scores import Scores
+from es_features.store.vectors import caching
 
 log = logging.getLogger(__name__)
 
@@ -91,11 +94,13 @@ def holdout_of(meta: dict[str, Any]) -> Holdout | None:
     return Holdout(share, seed) if share and not meta["sizes"]["test"] else None
 
 
-def targets_of(rows: pl.DataFrame, task: Task | type[Task], hashes: Ints) -> Targets:
+def targets_of(
+    rows: pl.DataFrame, task: Task | type[Task], hashes: Ints, classes: Sequence[Any] = ()
+) -> Targets:
     weights = rows["weight"].to_numpy() if "weight" in rows else None
     groups = rows["group"].to_list() if rows["group"].count() else None
     labels = parse_labels(task, rows["label"])
-    return Targets.of(task, labels, hashes, weights, groups, rows["picked"].to_numpy())
+    return Targets.of(task, labels, hashes, weights, groups, rows["picked"].to_numpy(), classes)
 
 
 @dataclass(frozen=True)
@@ -131,25 +136,48 @@ class Stored:
 
     @cached_property
     def training(self) -> TrainingSet:
-        scores, rows, tokens = self.scores, self.rows, self.tokens("train")
-        matrix, vocabulary = scores.mined().rows(0, len(tokens)), scores.vocabulary
-        max_n = self._max_n(len(tokens.ids))
-        if self.index and len(rows) > len(tokens):
-            flags = np.isin(np.arange(len(self.labels.rows)), rows["row"][len(tokens) :])
-            more = self.index.all_tokens.select(flags)
-            parts = [*matrix.blocks(), *Scanner(vocabulary).blocks(more)]
-            matrix = stack(parts, len(rows), len(vocabulary), scratch=self.job.out)
-            tokens = Numbering().join([tokens, more])
-        fields = Fields.of(self.meta.get("text"), self.meta.get("keywords"))
-        facts = vocabulary, matrix, max_n, self.meta["analysis"], fields, self.job.out
-        return TrainingSet(Documents(tokens, parse_keywords(rows)), *facts)
+        tokens, rows, keywords = self.tokens("train"), self.rows["row"], parse_keywords(self.rows)
+        texts = self.texts(rows, "An encoder") if self.encoder else None
+        size, fields = len(tokens), Fields.of(self.meta.get("text"), self.meta.get("keywords"))
+        training = TrainingSet(
+            Documents(tokens, keywords[:size], texts and texts[:size]),
+            self.scores.vocabulary,
+            self.scores.mined().rows(0, size),
+            self._max_n(len(tokens.ids)),
+            self.meta["analysis"],
+            fields,
+            self.job.out,
+            self.encoder,
+        )
+        if self.index and len(rows) > size:
+            more = self.index.all_tokens.select(
+                np.isin(np.arange(len(self.labels.rows)), rows[size:])
+            )
+            return training.extended(Documents(more, keywords[size:], texts and texts[size:]))
+        return training
+
+    @cached_property
+    def encoder(self) -> Encoder | None:
+        return Encoder.named(self.job.model.encoder) if self.job.model.encoder else None
+
+    def caching_vectors(self) -> AbstractContextManager[Any]:
+        """Around any work that may encode texts."""
+        return caching(self.encoder, self.job.out / "vectors") if self.encoder else nullcontext()
+
+    @cached_property
+    def names(self) -> dict[Any, str]:
+        """The text that stands for each class of data.classes."""
+        if not self.job.data.classes:
+            return {}
+        used = parse_labels(self.labels.kind, self.rows["label"].unique())
+        return described(self.job.data.classes, used)
 
     @cached_property
     def targets(self) -> Targets:
         documents = self.training.documents
         hashes = document_hashes(documents.tokens, documents.keywords)
         try:
-            return targets_of(self.rows, self.labels.kind, hashes)
+            return targets_of(self.rows, self.labels.kind, hashes, [*self.names])
         except UserError as error:
             files = " with ".join(filter(None, [self.job.data.train, self.job.data.labels]))
             raise UserError(f"{files or 'The training set'}: {error}") from None
@@ -166,7 +194,10 @@ class Stored:
 
     def test(self) -> tuple[pl.DataFrame, Documents]:
         rows = self.labels.rows.filter(split="test")
-        return rows, Documents(self.tokens("test"), parse_keywords(rows))
+        vectors = None
+        if self.encoder and self.job.model.keep_encoder:
+            vectors = self.encoder.cached(self.texts(rows["row"], "An encoder"), exact=True)
+        return rows, Documents(self.tokens("test"), parse_keywords(rows), vectors=vectors)
 
     def tokens(self, split: str) -> Tokens:
         """Earlier formats kept no lemmas beside the scores, so those come from the index."""

@@ -78,7 +78,7 @@ def _is_stale(job: Job, name: str, stage: folder.Folder) -> bool:
     # With its own settings, a model gets another key only from another trainer.
     if not job.model.model_fields_set:
         job = job.model_copy(update={"model": job.model.model_copy(update=meta["settings"])})
-    return model_key(job, meta["scores"], index) != stage.key
+    return model_key(job.with_classes(meta.get("named")), meta["scores"], index) != stage.key
 
 
 def _previous(job: Job) -> Iterator[str]:
@@ -102,9 +102,9 @@ def _about(kind: str, stage: folder.Folder) -> str:
 
 
 def clean(job: Job) -> Iterator[str]:
-    """Remove this job's indexes, raw scores and checkpoints. Matrices and models stay."""
+    """Remove this job's indexes, raw scores, vectors and checkpoints. Matrices and models stay."""
     yield from _clean_cluster(job) if job.publishes else _elsewhere(job)
-    for path in (job.out / "index", job.out / "scores"):
+    for path in (job.out / "index", job.out / "scores", job.out / "vectors"):
         if folder.exists(path):
             folder.remove(path)
             yield f"Removed {path}"

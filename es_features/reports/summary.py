@@ -5,14 +5,16 @@ from typing import Any
 
 Metrics = dict[str, Any]
 
+_FEW_LABELS = 2000
 _BRIEF = 10  # classes: beyond these, a run shows the weakest only
 
 
 def training_lines(metrics: Metrics) -> Iterator[str]:
     """What `run` and `train` print."""
     n_train, n_features = metrics["n_train"], metrics["features_used"]
-    yield f"Trained on {n_train:,} documents, using {n_features:,} features"
-    yield from _unlabeled(metrics.get("validation", {}).get("unlabeled"))
+    basis = f"{n_train:,} documents" if n_train else "the names of the classes"
+    yield f"Trained on {basis}, using {n_features:,} features"
+    yield from _teaching(metrics)
     classes = _weakest_first(metrics)
     if metrics["n_test"]:
         yield from _headline(metrics)
@@ -23,6 +25,8 @@ def training_lines(metrics: Metrics) -> Iterator[str]:
             f"No score counts the {metrics['picked']:,} documents that were picked for labelling, "
             "because they are not a random sample"
         )
+    elif not n_train and not metrics["n_test"]:
+        yield "With no labels there is no score, and the probabilities are not calibrated"
     elif metrics.get("tested_on") == "held-out" and not metrics["n_test"]:
         yield "There are too few labeled documents to hold any out, so there is no score"
     strongest = metrics.get("strongest", {})
@@ -47,16 +51,38 @@ def evaluation_lines(metrics: Metrics) -> Iterator[str]:
             yield f"{row['threshold']:17.2f}" + "".join(f"{row[name]:11.1%}" for name in shares)
 
 
-def _unlabeled(account: dict[str, Any] | None) -> Iterator[str]:
-    if not account or not account["documents"]:
-        return
-    count = f"{account['documents']:,} unlabeled documents"
-    if account["used"]:
-        yield f"Also learned from {account['used']:,} of {count}, as validation showed a gain"
-    elif account["validated"]:
+def _teaching(metrics: Metrics) -> Iterator[str]:
+    """What became of the unlabeled documents and of the encoder."""
+    validation = metrics.get("validation", {})
+    account, encoder = validation.get("unlabeled", {}), validation.get("encoder", {})
+    count = f"{account.get('documents', 0):,} unlabeled documents"
+    if account.get("used"):
+        who = f", labelled with the help of {encoder['name']}" if encoder.get("share") else ""
+        gain = _gain(validation, account.get("without"), encoder.get("without"))
+        yield f"Also learned from {account['used']:,} of {count}{who}{gain}"
+    elif account.get("documents") and account["validated"]:
         yield f"Left out {count}, as validation showed no gain from them"
-    else:
+    elif account.get("documents"):
         yield f"Left out {count}: with so few labels, nothing could be validated"
+    if "kept" in encoder:
+        gain = _gain(validation, encoder["without"])
+        yield f"The model keeps {encoder['name']}, for {encoder['kept']:.0%} of each decision{gain}"
+    elif encoder and not encoder["share"]:
+        yield "The encoder was given no weight, as validation showed no gain from it"
+    elif not encoder and metrics["n_train"] < min(_FEW_LABELS, account.get("documents", 0)):
+        yield (
+            "With few labels, an encoder as teacher usually adds several points: "
+            "--set model.encoder=all-MiniLM-L6-v2 (docs/few-labels.md has one for other languages)"
+        )
+
+
+def _gain(validation: Metrics, before: float | None, after: float | None = None) -> str:
+    name, form = ("R²", ".3f") if "r2" in validation else ("accuracy", ".1%")
+    after = validation.get("r2", validation.get("accuracy")) if after is None else after
+    if before is None or after is None:
+        return ". There are too few randomly chosen labels to measure the gain"
+    documents = f"{validation['documents']:,} held-out documents"
+    return f". On {documents}, that took the {name} from {before:{form}} to {after:{form}}"
 
 
 def _against(against: dict[str, Any]) -> Iterator[str]:

@@ -58,3 +58,21 @@ TOO_FEW_TO_CHOOSE = 100
 TOO_FEW_TO_JUDGE = 20
 #: The squared lengths of the keywords that are tried, where the text's is 1. The first is typical.
 KEYWORD_SHARES = (0.3, 0.1, 1.0)
+
+# How an encoder teaches.
+
+#: The encoder's shares of the blend that validation tries. The first is for too few labels to tell.
+ENCODER_SHARES = (0.6, 0.0, 0.15, 0.3, 0.45, 0.75, 0.9, 1.0)
+#: The least and the most share of an encoder that is kept.
+KEPT_SHARES = (0.1, 0.9)
+#: C for the vectors. As with text, many outputs take ten times as much.
+VECTOR_C = 0.4
+#: With fewer labels, the classes' means alone do as well as they do together with an SVM.
+ROWS_FOR_MARGINS = 1000
+#: The covariance is shrunk as if this many more rows varied alike in all directions, and by a
+#: fixed amount besides.
+SHRINKAGE_ROWS, LEAST_SHRINKAGE = 1000, 0.3
+#: How often the classes' means move towards the unlabeled texts. Unvalidated, twice as often.
+ROUNDS = 1
+#: A student has thousands of rows to imitate, so it takes at least this C and this subword share.
+STUDENT_C, STUDENT_SUBWORD_SHARE = 2.0, 0.4

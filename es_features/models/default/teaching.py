@@ -1,40 +1,45 @@
-"""Learn from unlabeled rows: label the surer ones with a first model, and fit again on all.
+"""Learn from unlabeled rows: a teacher labels them, and a student is fitted on all rows."""
 
-Each fold labels them for itself, so no held-out label reaches a pseudo-label that it is judged by.
-"""
-
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from es_features.kernels.arrays import Floats, Ints
+from es_features.kernels.arrays import Ints
 from es_features.models.default import constants
-from es_features.models.default.trainer import decide_all, make_trainers
-from es_features.models.default.validation import Choice, HeldOut
+from es_features.models.default.teacher import Teacher
+from es_features.models.default.trainer import make_trainers
+from es_features.models.default.validation import Choice
 from es_features.models.splits import shuffled
 from es_features.models.targets import Targets
 
 
-def self_train(choice: Choice, held_out: HeldOut) -> tuple[Choice, dict[str, Any]]:
-    """The choice to go on with, and how many unlabeled rows were at hand and were used."""
-    final, trainers, recipe, raw = choice
-    pool = unlabeled_pool(final.targets)
-    can_judge = len(held_out.rows) >= constants.TOO_FEW_TO_JUDGE
-    account = {"documents": len(pool), "used": 0, "validated": can_judge}
-    if not len(pool) or not can_judge:
-        return choice, account
-
-    guesses = [found[0] for found in decide_all(trainers, [recipe], [pool] * len(trainers))]
-    # The folds' models together stand in for one that is fitted to all labels.
-    pairs = zip([final, *trainers], [np.mean(guesses, axis=0), *guesses], strict=True)
-    taught = [_with_pseudo_labels(trainer.targets, pool, guessed) for trainer, guessed in pairs]
-    student, *students = make_trainers(final.blocks, taught, final.budget)
-    tried = held_out.decide(students, [recipe])[0]
-    if held_out.error(tried) >= held_out.error(raw):
-        return choice, account
+def teach(teacher: Teacher, pool: Ints) -> tuple[Teacher, Choice, dict[str, Any]]:
+    """The teacher as the `pool` has improved it, the choice to go on with, and an account."""
+    choice, held_out, has_encoder = teacher.text, teacher.held_out, teacher.vectors is not None
+    account: dict[str, Any] = {"documents": len(pool), "used": 0, "validated": held_out.can_judge}
+    # An encoder knows more than a handful of labels can show. Our own model does not.
+    if not len(pool) or not (held_out.can_judge or has_encoder):
+        return teacher, choice, account
+    text_guesses, recipe = teacher.text_guesses(pool), choice.recipe
+    teacher = teacher.refined(pool, text_guesses)
+    if teacher.share:
+        recipe = recipe._replace(
+            subword_share=max(recipe.subword_share, constants.STUDENT_SUBWORD_SHARE),
+            C=max(recipe.C, constants.STUDENT_C),
+        )
+    blocks = [block for block in choice.blocks if block.share(recipe)]
+    student, *students = make_trainers(blocks, teacher.taught(pool, text_guesses), choice.budget)
+    _, _, raw = held_out.best(students, [recipe])
+    if held_out.can_judge and held_out.error(raw) >= held_out.error(choice.raw):
+        return teacher, choice, account
     account["used"] = int(np.count_nonzero(student.targets.weights[pool]))
-    return Choice(student, students, recipe, tried), account
+    if held_out.can_judge:
+        account["without"] = held_out.score(choice.raw)
+    return (
+        teacher,
+        choice._replace(final=student, trainers=students, recipe=recipe, raw=raw),
+        account,
+    )
 
 
 def unlabeled_pool(targets: Targets) -> Ints:
@@ -44,10 +49,3 @@ def unlabeled_pool(targets: Targets) -> Ints:
     new = (hashes != 0) & ~np.isin(hashes, targets.hashes[targets.labeled])
     pool: Ints = rows[firsts[new]][np.argsort(shuffled(hashes[new], 0))]
     return pool[: constants.MOST_UNLABELED]
-
-
-def _with_pseudo_labels(targets: Targets, pool: Ints, raw: Floats) -> Targets:
-    guessed, sure = targets.task.pseudo_labels(raw, targets.values[targets.rows])
-    values, weights = targets.values.copy(), targets.weights.copy()
-    values[pool], weights[pool] = guessed, sure
-    return replace(targets, values=values, weights=weights)

@@ -1,5 +1,6 @@
 """Judge raw decisions on the held-out rows."""
 
+from functools import cached_property
 from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from es_features.kernels.arrays import Floats
 from es_features.kernels.threads import run_all
+from es_features.models.blocks import TrainingBlock
 from es_features.models.default import constants
 from es_features.models.default.recipe import Recipe
 from es_features.models.default.trainer import Trainer, decide_all
@@ -23,6 +25,8 @@ class Choice(NamedTuple):
     trainers: list[Trainer]  # one for each fold
     recipe: Recipe
     raw: Floats  # their decisions on the held-out rows
+    blocks: list[TrainingBlock]  # all that a recipe may use
+    budget: int
 
 
 class HeldOut:
@@ -47,9 +51,23 @@ class HeldOut:
                 size += int((~targets.picked[scored]).sum())
         return cls(targets, folds)
 
-    @property
+    @cached_property
     def fold_targets(self) -> list[Targets]:
         return [self.targets.without(fold.held) for fold in self.folds]
+
+    @cached_property
+    def can_judge(self) -> bool:
+        """Whether there are enough rows. One whose class has no other row can tell nothing."""
+        if not len(self.rows):
+            return False
+        rows = self.targets.rows
+        strata = self.task.strata(self.targets.values[rows])
+        has_company = np.isin(rows, self.rows) & (np.bincount(strata)[strata] > 1)
+        return int(has_company.sum()) >= constants.TOO_FEW_TO_JUDGE
+
+    @property
+    def can_choose_surely(self) -> bool:
+        return len(self.rows) >= constants.ENOUGH_HELD_OUT
 
     def best(self, trainers: list[Trainer], recipes: list[Recipe]) -> tuple[float, Recipe, Floats]:
         """The least loss, its recipe, and its raw decisions. Too few rows take the first recipe."""
@@ -79,6 +97,13 @@ class HeldOut:
         picked = self.targets.picked[self.rows]
         factors = np.where(picked, min(1, _PICKED_ROWS / max(picked.sum(), 1)), 1)
         return self.task.calibrate(raw, self.values, self.weights * factors)
+
+    def score(self, raw: Floats) -> float | None:
+        calibration = self.calibrate(raw)
+        found: float | None = self.summary(calibration.task, calibration.apply(raw))[
+            self.task.score_name
+        ]
+        return found
 
     def summary(self, task: Any, decisions: Floats) -> dict[str, Any]:
         """The score on the held-out rows that were not picked."""

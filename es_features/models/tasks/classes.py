@@ -24,7 +24,10 @@ from es_features.models.tasks.task import (
 
 # The most that calibration adds to a rarer class's raw decision. A clear one leads by up to 2.
 _MOST_FAVOUR = 0.5
-_SURE_SHARE = 0.85  # of each class's unlabeled rows, which keep their pseudo-labels
+_SHARPNESS = 4
+_OWN_SHARE_POWER = 0.5
+_PRIOR_ROWS = 2
+_SURE_POWER = 1
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Classes(Task):
     """One output for each class, against the rest. Two classes need only the second one's."""
 
     name = "multiclass"
+    has_means = True
 
     link: Literal["softmax", "one_vs_rest", "none"] = "softmax"
 
@@ -127,19 +131,19 @@ class Classes(Task):
     ) -> Floats:
         return suspicion(self._scores(raw), values, weights, lemmas)
 
-    def pseudo_labels(self, raw: Floats, known: Ints) -> tuple[Ints, Flags]:
-        scores = self._scores(raw)
-        odds = softmax(scores * (4 / scores.std(axis=0).mean().clip(1e-3))) + 1e-12
-        shares = np.bincount(known, minlength=len(self.classes)) / len(known)
-        # A model of few labels prefers some classes. Rescale until each has its labeled share.
+    def pseudo_labels(self, raw: Floats, known: Ints, is_fair: Flags) -> tuple[Ints, Floats]:
+        scores, size = self._scores(raw), len(self.classes)
+        odds = softmax(scores * (_SHARPNESS / scores.std(axis=0).mean().clip(1e-3))) + 1e-12
+        # A model of few labels prefers some classes, so its answers are rescaled to the shares of
+        # the labels. Where those are too few to tell, its own shares count too, but flattened.
+        own = odds.sum(axis=0) ** _OWN_SHARE_POWER
+        shares = np.bincount(known[is_fair], minlength=size) + _PRIOR_ROWS * size * own / own.sum()
+        factors = np.ones(size, odds.dtype)
         for _ in range(20):
-            odds *= shares / odds.mean(axis=0).clip(1e-30)
-            odds /= odds.sum(axis=1, keepdims=True)
-        values, confidence = odds.argmax(axis=1), odds.max(axis=1)
-        sure = np.zeros(len(values), bool)
-        for rows in self.members(values):
-            sure[rows[np.argsort(-confidence[rows])[: round(_SURE_SHARE * len(rows))]]] = True
-        return values, sure
+            factors = (shares / ((1 / (odds @ factors)) @ odds)).astype(odds.dtype)
+            factors /= factors.max()
+        odds *= factors
+        return odds.argmax(axis=1), (odds.max(axis=1) / odds.sum(axis=1)) ** _SURE_POWER
 
     def probabilities(self, decisions: Floats) -> Floats:
         if self.link == "none":

@@ -9,7 +9,7 @@ import numpy as np
 from es_features.errors import UserError
 from es_features.kernels.arrays import Flags, Floats, Ints
 from es_features.models.intervals import Ratio
-from es_features.models.tasks.task import Calibration, Contrast, Side, Task, Verdicts
+from es_features.models.tasks.task import Calibration, Contrast, Side, Task, Verdicts, fair_sample
 
 _QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 
@@ -36,6 +36,10 @@ class Numbers(Task):
         if values.min() == values.max():
             raise UserError(f"Training needs different numbers, and every label is {values[0]:g}.")
         return cls([], *map(float, (values.min(), values.max(), values.mean(), values.std())))
+
+    @staticmethod
+    def label_of(name: Any) -> Any:
+        raise UserError("data.classes names classes or tags, and these labels are numbers.")
 
     @staticmethod
     def parse(cell: str) -> float:
@@ -90,10 +94,10 @@ class Numbers(Task):
         losses: Floats = ((guesses - values) / self.deviation) ** 2
         return losses
 
-    def pseudo_labels(self, raw: Floats, known: Floats) -> tuple[Floats, Flags]:
+    def pseudo_labels(self, raw: Floats, known: Floats, is_fair: Flags) -> tuple[Floats, Flags]:
         """Each row gets the known value of its rank. The middle ranks are the unsure ones."""
         rank = (np.argsort(np.argsort(raw[:, 0])) + 0.5) / len(raw)
-        return np.quantile(known, rank), np.abs(rank - 0.5) > 0.175
+        return np.quantile(fair_sample(known, is_fair), rank), np.abs(rank - 0.5) > 0.175
 
     def probabilities(self, decisions: Floats) -> Floats:
         raise UserError("This model predicts a number, which has no probability.")

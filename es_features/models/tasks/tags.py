@@ -11,7 +11,15 @@ from es_features.errors import UserError
 from es_features.kernels.arrays import Flags, Floats, Ints
 from es_features.models.intervals import Ratio
 from es_features.models.tasks import metrics
-from es_features.models.tasks.task import Calibration, Contrast, Task, Verdicts, checked, distinct
+from es_features.models.tasks.task import (
+    Calibration,
+    Contrast,
+    Task,
+    Verdicts,
+    checked,
+    distinct,
+    fair_sample,
+)
 
 _TYPICAL = np.array([3.0, 0.0])  # the slope and offset that a handful of documents falls back on
 _ENOUGH_ROWS = 200  # held out, to set thresholds by
@@ -34,6 +42,10 @@ class Tags(Task):
         if not (tags := distinct({tag for tags in labels for tag in tags}, "tags")):
             raise UserError("No training document has a tag.")
         return cls(tags, at_least_one=all(map(len, labels)))
+
+    @staticmethod
+    def label_of(name: Any) -> list[Any]:
+        return [name]
 
     @staticmethod
     def parse(cell: str) -> Any:
@@ -106,8 +118,9 @@ class Tags(Task):
         losses: Floats = -np.log(_sigmoid(np.where(values, logits, -logits))).sum(axis=1)
         return losses
 
-    def pseudo_labels(self, raw: Floats, known: Flags) -> tuple[Flags, Flags]:
+    def pseudo_labels(self, raw: Floats, known: Flags, is_fair: Flags) -> tuple[Flags, Flags]:
         """Each tag goes to its labeled share of the rows. The surer rows are far from the cut."""
+        known = fair_sample(known, is_fair)
         ranks = ((1 - known.mean(axis=0)) * (len(raw) - 1)).astype(np.intp)
         lead = raw - np.sort(raw, axis=0)[ranks, np.arange(self.n_outputs)]
         clarity = np.abs(lead.max(axis=1))

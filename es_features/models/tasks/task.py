@@ -58,6 +58,7 @@ class Task(ABC):
 
     name: ClassVar[str]
     hinge: ClassVar[bool] = True  # or else training minimizes the squared error
+    has_means: ClassVar[bool] = False  # whether each row is in one class, which then has a mean
     score_name: ClassVar[str] = "accuracy"
     main_name: ClassVar[str] = "accuracy"  # the metric that gets an interval
 
@@ -75,6 +76,11 @@ class Task(ABC):
     @classmethod
     @abstractmethod
     def _of(cls, labels: Sequence[Any]) -> Self: ...
+
+    @staticmethod
+    def label_of(name: Any) -> Any:
+        """The label of a document that is only about this class or tag."""
+        return name
 
     @staticmethod
     @abstractmethod
@@ -110,8 +116,11 @@ class Task(ABC):
         """Each held-out row's loss once calibrated, by which recipes are compared."""
 
     @abstractmethod
-    def pseudo_labels(self, raw: Floats, known: Any) -> tuple[Any, Flags]:
-        """Values for unlabeled rows, spread like the `known` ones, and which are sure enough."""
+    def pseudo_labels(self, raw: Floats, known: Any, is_fair: Flags) -> tuple[Any, Flags | Floats]:
+        """Values for unlabeled rows, and weights from 0 to 1 for how sure each is.
+
+        They are spread like the `known` values, of which only the fair ones are a random sample.
+        """
 
     @abstractmethod
     def probabilities(self, decisions: Floats) -> Floats:
@@ -188,6 +197,11 @@ class Task(ABC):
         found, ends = probabilities[wanted].tolist(), wanted.sum(axis=1).cumsum().tolist()
         parts = list(map(slice, [0, *ends], ends))
         return Verdicts([names[part] for part in parts], [found[part] for part in parts])
+
+
+def fair_sample(known: Any, is_fair: Flags) -> Any:
+    """The values that are a random sample, unless those are too few to show a spread."""
+    return known[is_fair] if is_fair.sum() >= 50 else known
 
 
 def checked(min_probability: float | None) -> float:

@@ -1,4 +1,4 @@
-"""Tags, numbers, few labels, rare and many classes, and out-of-scope queries.
+"""Tags, numbers, rare and many classes, and out-of-scope queries.
 
 Needs the folder `sets`, as benchmarks.sets does, with goemotions (text, labels) too.
 """
@@ -10,7 +10,6 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from benchmarks import peers
 from benchmarks.common import arguments, header, isolated, peak_megabytes, read, row, timed
-from benchmarks.sets import SETS
 from es_features import SkipGramClassifier, SkipGramRegressor
 
 
@@ -35,33 +34,6 @@ def numbers(data):
         seconds, _ = timed(model.fit, texts, y.astype(float))
         error = metrics.root_mean_squared_error(truth.astype(float), model.predict(new).clip(1, 5))
         row(name, f"{error:.3f}", f"{seconds:.2f} s")
-
-
-def unlabeled(data):
-    """300 labels, or five a class beyond 60 classes. Means of three samples."""
-    header("Set", "Labels alone", "With the rest unlabeled", "Gain")
-    table = []
-    for name in SETS:
-        (texts, y), test = (read(data, f"sets/{name}/{split}") for split in ("train", "test"))
-        texts, classes, runs = np.array(texts, object), np.unique(y), []
-        for seed in range(3):
-            order = np.random.default_rng(seed).permutation(len(y))
-            few = (
-                [order[y[order] == c][:5] for c in classes] if len(classes) > 60 else [order[:300]]
-            )
-            known = np.isin(np.arange(len(y)), np.concatenate(few))
-            fits = (
-                SkipGramClassifier().fit(texts[known], y[known], unlabeled=rest)
-                for rest in (None, texts[~known])
-            )
-            runs.append([100 * model.score(*test) for model in fits])
-        table.append(np.mean(runs, axis=0))
-        row(name, *_before_and_after(*table[-1]))
-    row("Mean", *_before_and_after(*np.mean(table, axis=0)))
-
-
-def _before_and_after(alone, helped):
-    return f"{alone:.1f}", f"{helped:.1f}", f"{helped - alone:+.2f}"
 
 
 def rare_class(data):
@@ -106,7 +78,7 @@ def out_of_scope(data):
     print("\nOut of scope on clinc150: AUC {:.4f}; the peer's largest margin {:.4f}".format(*areas))
 
 
-PARTS = [tags, numbers, unlabeled, rare_class, many_classes, out_of_scope]
+PARTS = [tags, numbers, rare_class, many_classes, out_of_scope]
 
 
 def main():

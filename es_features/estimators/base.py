@@ -91,7 +91,7 @@ class ModelEstimator(TextEstimator):
         check_teachable(targets, settings)
         training = TrainingSet.mined(documents, wanted, analyzer.identity(), fields)
         if settings.encoder:
-            training = replace(training, encoder=_remembering(Encoder.named(settings.encoder)))
+            training = replace(training, encoder=remembering(Encoder.named(settings.encoder)))
         fitted = fit_model(training, targets, settings, names=classes)
         self.model_, self.validation_ = cast(SkipGramModel, fitted.model), fitted.validation
         self.model_.analyzer = analyzer  # with its cache
@@ -101,7 +101,7 @@ class ModelEstimator(TextEstimator):
         return self.model_
 
 
-def _remembering(encoder: Encoder) -> Encoder:
+def remembering(encoder: Encoder) -> Encoder:
     """The same encoder with the vectors of earlier fits, which a grid search would encode again."""
     encoder = _first_of_equals(encoder)
     if len(encoder.known) > _MOST_REMEMBERED:

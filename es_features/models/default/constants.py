@@ -41,8 +41,8 @@ RARITY_POWER = 0.7
 FEW_OUTPUTS = 5
 #: Above this log loss, about a quarter of the rows go wrong, and a lower C is worth trying.
 NOISY_LOSS = 0.8
-#: The cost of an error on a row that a model has labeled. A person's label costs 1.
-PSEUDO_COST = 0.12
+#: The cost of an error on a row that a model has labeled, and is sure of. A person's label costs 1.
+PSEUDO_COST = 0.2
 
 # How it validates.
 
@@ -62,7 +62,7 @@ KEYWORD_SHARES = (0.3, 0.1, 1.0)
 # How an encoder teaches.
 
 #: The encoder's shares of the blend that validation tries. The first is for too few labels to tell.
-ENCODER_SHARES = (0.6, 0.0, 0.15, 0.3, 0.45, 0.75, 0.9, 1.0)
+ENCODER_SHARES = (0.9, 0.0, 0.15, 0.3, 0.45, 0.6, 0.75, 1.0)
 #: The least and the most share of an encoder that is kept.
 KEPT_SHARES = (0.1, 0.9)
 #: C for the vectors. As with text, many outputs take ten times as much.
@@ -71,8 +71,9 @@ VECTOR_C = 0.4
 ROWS_FOR_MARGINS = 1000
 #: The covariance is shrunk as if this many more rows varied alike in all directions, and by a
 #: fixed amount besides.
-SHRINKAGE_ROWS, LEAST_SHRINKAGE = 1000, 0.3
-#: How often the classes' means move towards the unlabeled texts. Unvalidated, twice as often.
-ROUNDS = 1
+SHRINKAGE_ROWS, LEAST_SHRINKAGE = 300, 0.3
+#: How often the classes' means move towards the unlabeled texts, and the number of labels from
+#: which that no longer helps the student.
+ROUNDS, ROWS_WITHOUT_ROUNDS = 2, 200
 #: A student has thousands of rows to imitate, so it takes at least this C and this subword share.
 STUDENT_C, STUDENT_SUBWORD_SHARE = 2.0, 0.4

@@ -88,12 +88,12 @@ class Teacher:
 
     def refined(self, pool: Ints, text_guesses: list[Floats]) -> Self:
         """Move each class's mean towards the unlabeled texts that the blend gives it."""
-        best, vectors = self, self.vectors
-        if vectors is None or not self.held_out.task.has_means:
-            return best
-        for _ in range(constants.ROUNDS if self.held_out.can_judge else 2 * constants.ROUNDS):
-            models = tuple(fit_means(vectors, known) for known in best.taught(pool, text_guesses))
-            best = best.blended(models, *[best.models] * self.held_out.can_choose_surely)
+        best, vectors, targets = self, self.vectors, self.held_out.targets
+        is_needed = len(targets.rows) - targets.n_names < constants.ROWS_WITHOUT_ROUNDS
+        if vectors is not None and targets.task.has_means and is_needed:
+            for _ in range(constants.ROUNDS):
+                taught = best.taught(pool, text_guesses)
+                best = best.blended(tuple(fit_means(vectors, known) for known in taught))
         return best
 
     def _blend(self, text: Floats, encoder: Floats) -> Floats:

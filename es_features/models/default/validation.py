@@ -65,10 +65,6 @@ class HeldOut:
         has_company = np.isin(rows, self.rows) & (np.bincount(strata)[strata] > 1)
         return int(has_company.sum()) >= constants.TOO_FEW_TO_JUDGE
 
-    @property
-    def can_choose_surely(self) -> bool:
-        return len(self.rows) >= constants.ENOUGH_HELD_OUT
-
     def best(self, trainers: list[Trainer], recipes: list[Recipe]) -> tuple[float, Recipe, Floats]:
         """The least loss, its recipe, and its raw decisions. Too few rows take the first recipe."""
         if not self.folds:

@@ -24,10 +24,8 @@ from es_features.models.tasks.task import (
 
 # The most that calibration adds to a rarer class's raw decision. A clear one leads by up to 2.
 _MOST_FAVOUR = 0.5
-_SHARPNESS = 4
-_OWN_SHARE_POWER = 0.5
-_PRIOR_ROWS = 2
-_SURE_POWER = 1
+_SHARPNESS = 3  # the slope of a pseudo-label's logit, in standard deviations of the raw decisions
+_PRIOR_ROWS = 6  # a class's worth of labels, which the model's own idea of the shares counts for
 
 
 @dataclass(frozen=True)
@@ -136,14 +134,14 @@ class Classes(Task):
         odds = softmax(scores * (_SHARPNESS / scores.std(axis=0).mean().clip(1e-3))) + 1e-12
         # A model of few labels prefers some classes, so its answers are rescaled to the shares of
         # the labels. Where those are too few to tell, its own shares count too, but flattened.
-        own = odds.sum(axis=0) ** _OWN_SHARE_POWER
+        own = np.sqrt(odds.sum(axis=0))
         shares = np.bincount(known[is_fair], minlength=size) + _PRIOR_ROWS * size * own / own.sum()
         factors = np.ones(size, odds.dtype)
         for _ in range(20):
             factors = (shares / ((1 / (odds @ factors)) @ odds)).astype(odds.dtype)
             factors /= factors.max()
         odds *= factors
-        return odds.argmax(axis=1), (odds.max(axis=1) / odds.sum(axis=1)) ** _SURE_POWER
+        return odds.argmax(axis=1), odds.max(axis=1) / odds.sum(axis=1)
 
     def probabilities(self, decisions: Floats) -> Floats:
         if self.link == "none":

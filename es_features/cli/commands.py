@@ -33,7 +33,7 @@ def _writing(job: Job, *stages: str) -> Iterator[None]:
     read = [*freshness.data_paths(job), *(job.out / stage for stage in stages)]
     read += [Path(job.data.labels).expanduser()] if job.data.labels else []
     with modes.as_private_as(read, job.out), folder.locked(job.out):
-        inputs.remember(job)
+        inputs.check_not_stored(job)
         yield
 
 
@@ -42,12 +42,14 @@ def _index(job: Job, *, needs_labels: bool = False) -> None:
 
     with freshness.noting_input(job):
         index.index(job, needs_labels=needs_labels)
+    inputs.remember(job)
 
 
 def _train(job: Job) -> None:
     from es_features.pipeline import train
 
     metrics = train.train(job)
+    inputs.remember(job)
     report_state.mark_if_old(job.out)
     _show(summary.training_lines(metrics))
 

@@ -30,7 +30,7 @@ def write_parquet(frames: Iterable[pl.DataFrame], file: Path | IO[bytes]) -> Non
         parts: list[Path] = []
         for frame in frames:
             parts.append(Path(scratch, str(len(parts))))
-            frame.write_ipc(parts[-1], compression="lz4")
+            frame.write_ipc(parts[-1], compression="uncompressed")
         table, whole = pl.scan_ipc(parts, glob=False), Path(scratch, "whole")
         table.sink_parquet(whole, compression="snappy", row_group_size=BATCH_ROWS)
         if isinstance(file, Path):

@@ -75,7 +75,8 @@ def _bare_id() -> pl.Expr:
 
 def _comparable(column: str) -> pl.Expr:
     """A text, without what a spreadsheet may change: spacing, a leading apostrophe and its end."""
-    text = pl.col(column).str.replace_all(r"[\s\p{Cc}]+", "").str.strip_chars_start("'")
+    text = pl.col(column).str.normalize("NFC").str.replace_all(r"[\s\p{Cc}]+", "")
+    text = text.str.strip_chars_start("'")
     return text.str.head(_COMPARED_CHARS).replace("", None)
 
 

@@ -20,19 +20,24 @@ def named_by(job: Job) -> list[Path]:
     return data_paths(job) + [Path(n).expanduser() for n in (job.data.labels, job.file) if n]
 
 
+def check_not_stored(job: Job) -> None:
+    """Refuse an input that is one of the files which the job's stages write."""
+    for path in named_by(job):
+        if _is_stored(path.resolve()) and path.resolve().is_relative_to(job.out.resolve()):
+            raise UserError(f"{path} is an input, and the job would replace it. Copy it elsewhere.")
+
+
 def remember(job: Job) -> None:
     """Record the job's inputs in its output folder, for later commands that do not name them."""
-    paths, known = [path.resolve() for path in named_by(job)], _recorded(job.out)
-    for path in paths:
-        if _is_stored(path) and path.is_relative_to(job.out.resolve()):
-            raise UserError(
-                f"{path} is an input, and this job would replace it. Copy it elsewhere."
-            )
+    out, known = job.out.resolve(), _recorded(job.out)
+    paths = [path.resolve() for path in named_by(job) if path.exists()]
     # The relative names still hold when the inputs and the output folder are moved together.
-    names = {*map(str, paths), *(os.path.relpath(path, job.out.resolve()) for path in paths)}
-    if not names.issubset(known):
-        with folder.writing_file(job.out / RECORD) as file:
-            file.write(json.dumps(sorted(names.union(known))).encode())
+    names = {*map(str, paths), *(os.path.relpath(path, out) for path in paths)}
+    # Earlier files stay safe. An earlier folder is dropped, or it would bar outputs there for ever.
+    names |= {name for name in known if not (job.data.train and (out / name).is_dir())}
+    if names != set(known):
+        with folder.writing_file(out / RECORD) as file:
+            file.write(json.dumps(sorted(names)).encode())
 
 
 def labels_file(job: Job) -> str | None:
@@ -77,10 +82,10 @@ def _recorded(out: Path) -> list[str]:
 def _is_among(output: Path, inputs: Iterable[Path], from_stdin: bool) -> bool:
     """Whether the output is an input under any name, or lies within one, or would replace one."""
     output = output.resolve()
-    for path in map(Path.resolve, inputs):
+    for path in filter(Path.exists, map(Path.resolve, inputs)):
         if output.is_relative_to(path) or (_is_stored(path) and path.parent == output):
             return True
-        with suppress(OSError):  # either may not exist
+        with suppress(OSError):  # The output may not exist yet.
             if output.samefile(path):
                 return True
     with suppress(OSError):

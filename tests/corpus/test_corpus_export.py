@@ -4,6 +4,7 @@ import io
 import polars as pl
 import pytest
 
+from es_features import load_model
 from es_features.corpus import export
 from es_features.corpus.export import table_writer, write_csv
 from es_features.errors import UserError
@@ -56,3 +57,13 @@ def test_a_workbook_is_never_cut_short(monkeypatch):
     monkeypatch.setattr(export, "_EXCEL_ROWS", len(TABLE))
     with pytest.raises(UserError, match="holds 4 rows"):
         saved(".xlsx")
+
+
+def test_large_numbers_keep_their_digits(cli, table, tmp_path):
+    texts, days = ["the first day", "the fourth day"] * 20, [20240101, 20240104] * 20
+    file = table(tmp_path / "a.csv", text=[f"{t} {i}" for i, t in enumerate(texts)], label=days)
+    cli("run", "--train", file, "--out", tmp_path / "out", data__task="regression")
+    printed = pl.read_csv(cli("predict", tmp_path / "out", file).out.encode())["label"]
+    wanted = load_model(tmp_path / "out").predict(pl.read_csv(file)["text"].to_list())
+    assert printed.to_list() == pytest.approx(wanted.tolist(), abs=1e-6)
+    assert printed.round().to_list() == days

@@ -28,7 +28,7 @@ def labelled(*labels):
 
 
 def test_prodigy(read, run):
-    answers = ["accept", "reject", "ignore", "accept"]
+    answers = ["accept", "reject", "ignore", "Accept "]
     asked = [r | {"answer": a} for r, a in zip(labelled(*"abab"), answers, strict=True)]
     assert read(asked, "a.jsonl") == ["a", None, None, "b"]
     assert read(asked, "a.jsonl", label="answer") == ["accept", "reject", None, "accept"]

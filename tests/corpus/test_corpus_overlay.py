@@ -84,6 +84,11 @@ def test_an_edited_text_keeps_its_label_unless_the_id_is_a_row_number(over):
         over(content, {"numbered": True})
 
 
+def test_a_text_is_recognized_in_another_unicode_form(over):
+    content, texts = "id,label,text\n2,a,tre\u0300s\n", [*"ab", "tr\u00e8s", *"def"]
+    assert over(content, {"numbered": True}, text=texts).rows["label"][2] == "a"
+
+
 def test_row_numbers_need_the_texts(tmp_path):
     documents = pl.LazyFrame(DOCUMENTS).drop("text")
     settings = DataSettings(labels=save(tmp_path, "a.csv", "id,label,text\n2,a,two\n"))

@@ -54,3 +54,9 @@ def test_a_stage_does_not_replace_what_it_reads(cli):
     before = stored.read_bytes()
     assert "is an input" in cli("run", "--train", stored, code=1).err
     assert stored.read_bytes() == before
+
+
+def test_what_is_no_longer_an_input_bars_nothing(cli):
+    cli("run", "--train", ".", code=1)
+    cli("run", "--train", "tickets.csv", data__text="story")
+    cli("predict", "out", "new.csv", "--output", "more/answers.csv")

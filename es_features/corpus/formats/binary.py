@@ -1,6 +1,7 @@
 """Parquet and spreadsheets."""
 
 import io
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +19,8 @@ from es_features.errors import UserError
 
 def read_parquet(raw: IO[bytes], settings: DataSettings, notes: list[str]) -> Iterator[Batch]:
     notes.append("Parquet")
+    # Polars would refuse the whole file for a column of times in a zone such as +05:30.
+    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
     with TemporaryDirectory() as scratch:
         if isinstance(raw, io.BufferedReader):
             path = Path(raw.name).absolute()
@@ -29,10 +32,14 @@ def read_parquet(raw: IO[bytes], settings: DataSettings, notes: list[str]) -> It
             metadata = pl.read_parquet_metadata(path)
             if classes := hugging_face_classes(metadata, table.collect_schema(), settings):
                 notes.append("Hugging Face's classes, where -1 is no label")
+            left = table.select(pl.len()).collect().item()
             for frame in table.with_columns(classes).collect_batches(chunk_size=BATCH_ROWS):
+                left -= frame.height
                 yield {k: v for cells in frame for k, v in _fields(cells.name, cells).items()}
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-            raise UserError("the Parquet file is damaged or cut short") from None
+            left = None
+    if left != 0:  # Some damage only ends the batches early.
+        raise UserError("the Parquet file is damaged or cut short, or repeats a column's name")
 
 
 def _fields(path: str, series: pl.Series) -> dict[str, pl.Series]:

@@ -15,6 +15,7 @@ from es_features.corpus.columns import plain, text_names
 from es_features.corpus.formats.batches import Batch
 from es_features.corpus.formats.records import Record, from_records, records_of
 from es_features.corpus.settings import DataSettings
+from es_features.models.label_keys import label_key
 
 _TEXT_NAMES = text_names(DataSettings())
 
@@ -28,13 +29,13 @@ class Tool(NamedTuple):
 def _is_prodigy(batch: Batch) -> bool:
     if "answer" not in batch or not ("label" in batch or "accept" in batch):
         return False
-    answers = [answer for answer in batch["answer"] if answer]
-    return bool(answers) and all(answer in ("accept", "reject", "ignore") for answer in answers)
+    answers = [label_key(a) for a in batch["answer"] if isinstance(a, str) and a]
+    return 2 * sum(answer in ("accept", "reject", "ignore") for answer in answers) > len(answers)
 
 
 def _prodigy(record: Record) -> Record:
     """`label` is the question that was asked, and `accept` lists the options that were chosen."""
-    answer = record.get("answer")
+    answer = label_key(record.get("answer") or "ignore")
     label = record.get("accept", record.get("label")) if answer == "accept" else None
     chosen = {"accept": label} if "accept" in record else {}
     return record | chosen | {"label": label, "answer": None if answer == "ignore" else answer}

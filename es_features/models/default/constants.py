@@ -62,18 +62,17 @@ KEYWORD_SHARES = (0.3, 0.1, 1.0)
 # How an encoder teaches.
 
 #: The encoder's shares of the blend that validation tries. The first is for too few labels to tell.
-ENCODER_SHARES = (0.9, 0.0, 0.15, 0.3, 0.45, 0.6, 0.75, 1.0)
+ENCODER_SHARES = (1.0, 0.0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9)
 #: The least and the most share of an encoder that is kept.
 KEPT_SHARES = (0.1, 0.9)
 #: C for the vectors. As with text, many outputs take ten times as much.
 VECTOR_C = 0.4
 #: With fewer labels, the classes' means alone do as well as they do together with an SVM.
 ROWS_FOR_MARGINS = 1000
-#: The covariance is shrunk as if this many more rows varied alike in all directions, and by a
-#: fixed amount besides.
-SHRINKAGE_ROWS, LEAST_SHRINKAGE = 300, 0.3
+#: The covariance is shrunk by this number over the number of labels, within these bounds.
+SHRINKAGE_ROWS, SHRINKAGES = 400, (0.3, 3.3)
 #: How often the classes' means move towards the unlabeled texts, and the number of labels from
 #: which that no longer helps the student.
-ROUNDS, ROWS_WITHOUT_ROUNDS = 2, 200
-#: A student has thousands of rows to imitate, so it takes at least this C and this subword share.
-STUDENT_C, STUDENT_SUBWORD_SHARE = 2.0, 0.4
+ROUNDS, ROWS_WITHOUT_ROUNDS = 3, 200
+#: With more classes than this, their means differ in length mostly by chance, and are evened out.
+MANY_MEANS = 20

@@ -87,7 +87,7 @@ def choose(training: TrainingSet, held_out: HeldOut, budget: int) -> Choice:
             break
         loss, recipe, raw = lower
     used = {block: scales for block, scales in whole.items() if block.share(recipe)}
-    return Choice(Trainer.of(targets, used, budget), trainers, recipe, raw, training.blocks, budget)
+    return Choice(Trainer.of(targets, used, budget), trainers, recipe, raw)
 
 
 def _narrow(choice: Choice, held_out: HeldOut, budget: int) -> Choice:

@@ -22,13 +22,9 @@ def teach(teacher: Teacher, pool: Ints) -> tuple[Teacher, Choice, dict[str, Any]
         return teacher, choice, account
     text_guesses, recipe = teacher.text_guesses(pool), choice.recipe
     teacher = teacher.refined(pool, text_guesses)
-    if teacher.share:
-        recipe = recipe._replace(
-            subword_share=max(recipe.subword_share, constants.STUDENT_SUBWORD_SHARE),
-            C=max(recipe.C, constants.STUDENT_C),
-        )
-    blocks = [block for block in choice.blocks if block.share(recipe)]
-    student, *students = make_trainers(blocks, teacher.taught(pool, text_guesses), choice.budget)
+    student, *students = make_trainers(
+        choice.final.blocks, teacher.taught(pool, text_guesses), choice.final.budget
+    )
     _, _, raw = held_out.best(students, [recipe])
     if held_out.can_judge and held_out.error(raw) >= held_out.error(choice.raw):
         return teacher, choice, account
@@ -37,7 +33,7 @@ def teach(teacher: Teacher, pool: Ints) -> tuple[Teacher, Choice, dict[str, Any]
         account["without"] = held_out.score(choice.raw)
     return (
         teacher,
-        choice._replace(final=student, trainers=students, recipe=recipe, raw=raw),
+        choice._replace(final=student, trainers=students, raw=raw),
         account,
     )
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from es_features.kernels.arrays import Floats
 from es_features.kernels.threads import run_all
-from es_features.models.blocks import TrainingBlock
 from es_features.models.default import constants
 from es_features.models.default.recipe import Recipe
 from es_features.models.default.trainer import Trainer, decide_all
@@ -25,8 +24,6 @@ class Choice(NamedTuple):
     trainers: list[Trainer]  # one for each fold
     recipe: Recipe
     raw: Floats  # their decisions on the held-out rows
-    blocks: list[TrainingBlock]  # all that a recipe may use
-    budget: int
 
 
 class HeldOut:

@@ -53,9 +53,16 @@ def fit_means(vectors: TrainingVectors, targets: Targets) -> VectorModel:
     covariance = spread.T @ spread
     covariance *= len(covariance) / max(np.trace(covariance), 1e-3)
     # Few labels say little about how the dimensions vary together.
-    shrinkage = constants.SHRINKAGE_ROWS / max(totals.sum(), 1) + constants.LEAST_SHRINKAGE
-    coef = np.linalg.solve(covariance + shrinkage * np.eye(len(covariance), dtype="f"), means.T)
+    shrinkage = np.clip(
+        constants.SHRINKAGE_ROWS / targets.labeled[rows].sum(), *constants.SHRINKAGES
+    )
+    coef = np.linalg.solve(
+        covariance + float(shrinkage) * np.eye(len(covariance), dtype="f"), means.T
+    )
     own, seen = (means * coef.T).sum(axis=1), totals > 0
+    if size > constants.MANY_MEANS:
+        factors = np.sqrt(own[seen].mean() / np.where(own > 0, own, np.inf))
+        means, coef, own = means * factors[:, None], coef * factors, own * factors**2
     intercept = -np.where(seen, own, own[seen].mean()) / 2
     # As with an SVM's raw decisions, a class leads the others by about 1 on its own rows.
     lead = own[seen].mean() - means[seen].mean(axis=0) @ coef[:, seen].mean(axis=1)

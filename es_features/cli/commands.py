@@ -169,10 +169,12 @@ def transform(options: Namespace) -> None:
 
 
 def explain(options: Namespace) -> None:
+    from es_features.models.records import as_document
     from es_features.store.model import model_folder, read_skipgram_model
 
     text = sys.stdin.read() if options.text == "-" else options.text
-    explanation = read_skipgram_model(model_folder(options.directory)).explain(text)
+    model = read_skipgram_model(model_folder(options.directory))
+    explanation = model.explain(as_document(text, model.fields))
     print(explanation._repr_html_() if options.html else explanation.render(sys.stdout.isatty()))
 
 

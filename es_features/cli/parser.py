@@ -130,7 +130,7 @@ COMMANDS = {
         "show the passages behind a prediction",
         [
             _SAVED,
-            _argument("text", "TEXT", "a document, or - to read one from stdin"),
+            _argument("text", "TEXT", "a text, a record as JSON, or - to read one from stdin"),
             _argument("--html", None, "print HTML"),
         ],
     ),

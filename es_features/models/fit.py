@@ -13,6 +13,7 @@ from es_features.kernels.view import View
 from es_features.models.default.search import Found, fit_default
 from es_features.models.default.teaching import unlabeled_pool
 from es_features.models.default.validation import HeldOut
+from es_features.models.drift import Usual
 from es_features.models.model import SkipGramModel, TextModel
 from es_features.models.settings import ModelSettings
 from es_features.models.targets import Holdout, Targets
@@ -63,7 +64,11 @@ def fit_model(
     model = SkipGramModel(
         found.task, training.analysis, training.fields, found.blocks, found.intercept
     )
-    return Fitted.of(model, held_out, found.decisions, found.chosen)
+    fitted = Fitted.of(model, held_out, found.decisions, found.chosen)
+    rows = fitted.rows if len(held_out.rows) else targets.rows
+    words = training.documents.tokens, rows, training.vocabulary, model.vocabulary
+    model.usual = Usual.held_out(found.task, fitted.decisions, *words)
+    return fitted
 
 
 def check_teachable(targets: Targets, settings: ModelSettings) -> None:

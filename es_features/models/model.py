@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NoReturn, cast, overload
 
@@ -13,6 +13,7 @@ from es_features.errors import UserError
 from es_features.kernels.arrays import Floats
 from es_features.models.blocks import Block
 from es_features.models.blocks.skipgrams import SkipGramBlock
+from es_features.models.drift import Usual
 from es_features.models.explanations.explanation import Explanation, explain
 from es_features.models.labels import as_labels, spelt_as
 from es_features.models.records import Documents, Fields, Records
@@ -100,6 +101,7 @@ class SkipGramModel(TextModel):
     fields: Fields
     blocks: list[Block]  # the skip-grams come first
     intercept: Floats
+    usual: Usual = field(default_factory=Usual)  # what it saw on held-out documents
 
     def __repr__(self) -> str:
         return f"<SkipGramModel: {self.task.name}, {self.n_features:,} features>"

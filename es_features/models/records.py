@@ -1,6 +1,7 @@
 """What a model reads: records, each of which has a text and may have keyword values."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any, NamedTuple, Self
@@ -120,6 +121,18 @@ class Documents:
         tokens = Numbering().join([self.tokens, more.tokens])
         texts = None if self.texts is None or more.texts is None else [*self.texts, *more.texts]
         return Documents(tokens, [*self.keywords, *more.keywords], texts)
+
+
+def as_document(typed: str, fields: Fields) -> str | dict[str, Any]:
+    """What someone typed. For a model of several fields, a JSON object is a record."""
+    if len(fields.names) > 1 or fields.keywords:
+        with suppress(orjson.JSONDecodeError):
+            if isinstance(record := orjson.loads(typed), dict):
+                return record
+    if fields.keywords:
+        example = orjson.dumps(dict.fromkeys(fields.names, "...")).decode()
+        raise UserError(f"This model reads records. Give one as JSON: '{example}'")
+    return typed
 
 
 def parse_keywords(frame: Any) -> list[Keywords]:

@@ -22,10 +22,11 @@ from es_features.errors import UserError, printable
 from es_features.job import Job
 from es_features.kernels.arrays import Floats
 from es_features.kernels.matrix import Rows
-from es_features.models.model import SkipGramModel, TextModel
+from es_features.models.model import SkipGramModel
 from es_features.models.records import Documents, Fields, Keywords, Records, parse_keywords
 from es_features.models.splits import SPLITS
 from es_features.pipeline.cluster import open_cluster
+from es_features.pipeline.drift import DriftMonitor
 from es_features.pipeline.features import match
 from es_features.pipeline.predictions import predictions
 from es_features.pipeline.working_files import CHECKPOINT
@@ -60,8 +61,10 @@ def predict(
 
     # It refuses bad options at once, and gives a header to a file with no documents.
     empty = table(pl.Series("id", dtype=pl.String), model.decide([]))
-    tables = starmap(table, _decisions(job, saved, model, file, part))
+    monitor = DriftMonitor(model)
+    tables = starmap(table, _decisions(job, saved, monitor, file, part))
     write_table(chain(tables, [empty]), output, file)
+    monitor.report()
 
 
 def write_table(frames: Iterator[pl.DataFrame], output: Path | None, source: str | None) -> None:
@@ -82,15 +85,15 @@ def _paths(file: str | None) -> list[Path]:
 
 
 def _decisions(
-    job: Job, saved: folder.Folder, model: TextModel, file: str | None, part: Part | None
+    job: Job, saved: folder.Folder, monitor: DriftMonitor, file: str | None, part: Part | None
 ) -> Iterator[tuple[pl.Series, Floats]]:
     if file or job.source.index:
         with progress("Predicting", None) as bar:
             for batch in _documents(job, saved, file, part):
-                yield batch["id"], model.decide(Records.read(batch))
+                yield batch["id"], monitor.decide(Records.read(batch))
                 bar.update(batch.height)
         return
-    if not isinstance(model, SkipGramModel):
+    if not isinstance(model := monitor.model, SkipGramModel):
         raise UserError("A baseline model needs the original text: pass a file.")
     with _analyzed_alike(job, saved) as index:
         # Other blocks need each document's lemmas, whichever matcher scores its skip-grams.
@@ -98,7 +101,7 @@ def _decisions(
         for ids, block in _from_cluster(job, index, model.vocabulary):
             lemmas, keywords = zip(*islice(documents, len(ids)), strict=True)
             analyzed = Documents(Tokens.from_lists(lemmas), keywords, scores=block)
-            yield ids, model.decide_documents(analyzed)
+            yield ids, monitor.decide_documents(analyzed)
 
 
 def _documents_on_cluster(

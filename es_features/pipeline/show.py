@@ -1,23 +1,30 @@
 """Look into a finished job: the phrases behind a skip-gram, and the report."""
 
+import logging
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from es_features.analysis.analyzer import Analyzer
 from es_features.errors import UserError
 from es_features.job import Job
-from es_features.models.model import SkipGramModel
+from es_features.kernels.arrays import Ints
+from es_features.models.fit import fit_model
+from es_features.models.model import SkipGramModel, TextModel
 from es_features.pipeline.cluster import open_index
 from es_features.pipeline.train import measure, strongest_phrases
 from es_features.pipeline.training import Stored, current_scores, parse_labels
-from es_features.reports.counted import count_forms
+from es_features.reports.counted import Counted, count_forms
+from es_features.reports.keywords import count_keywords
 from es_features.reports.mistakes import find_mistakes
 from es_features.reports.phrases import Phrases, count_phrases
 from es_features.store import folder
 from es_features.store.model import model_folder, read_model
 
 _MAX_SLOP = 20
+log = logging.getLogger(__name__)
 
 
 def search(job: Job, phrase: str, slop: int) -> Phrases:
@@ -48,12 +55,13 @@ def report(job: Job) -> Path:
     labels = parse_labels(model.task, test["label"])
     # They also stored fewer metrics.
     metrics = measure(model.task, labels, decisions) | evaluation.meta["metrics"]
-    phrases, mistakes = {}, []
+    phrases, mistakes, train_without = {}, [], None
     if isinstance(model, SkipGramModel):
-        rows, matrix = stored.rows["row"].to_numpy(), stored.training.scores
-        phrases = count_forms(strongest_phrases(stored, model), stored.targets, index, matrix, rows)
-    if index:
-        mistakes = find_mistakes(model, index, test, labels, decisions)
+        phrases = _strongest(stored, model)
+        if metrics.get("tested_on") == "held-out":
+            train_without = partial(_train_without, stored, saved.meta["settings"], model)
+    if index and labels:
+        mistakes = find_mistakes(model, index, test, labels, decisions, train_without)
     name = job.out.resolve().name
     html = page.render(
         name, model, scores.vocabulary, metrics, labels, decisions, phrases, mistakes
@@ -61,3 +69,23 @@ def report(job: Job) -> Path:
     with folder.writing_file(path) as file:
         file.write(html.encode())
     return path
+
+
+def _strongest(stored: Stored, model: SkipGramModel) -> dict[Any, list[Counted]]:
+    """For each class, its strongest keywords and then its strongest phrases."""
+    training, targets, rows = stored.training, stored.targets, stored.rows["row"].to_numpy()
+    found = strongest_phrases(stored, model)
+    phrases = count_forms(found, targets, stored.index, training.scores, rows)
+    keywords = count_keywords(model, training.documents.keywords, targets)
+    return {name: keywords.get(name, []) + table for name, table in phrases.items()}
+
+
+def _train_without(
+    stored: Stored, settings: dict[str, Any], model: SkipGramModel, rows: Ints
+) -> TextModel:
+    """The same training as that of `model`, without these rows of the index and their copies."""
+    log.info("Training once more without the worst mistakes, in order to explain them")
+    hashes, wanted = stored.targets.hashes, stored.job.model.model_copy(update=settings)
+    unseen = np.isin(hashes, hashes[np.isin(stored.rows["row"].to_numpy(), rows)])
+    targets = stored.targets.without(np.flatnonzero(unseen))
+    return fit_model(stored.training, targets, wanted, model.skipgrams.weighting).model

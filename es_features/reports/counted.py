@@ -9,11 +9,12 @@ import numpy as np
 from es_features.analysis import chunks
 from es_features.analysis.tokens import Numbering, Tokens
 from es_features.analysis.words import END, Rules
-from es_features.kernels.arrays import Ints
+from es_features.kernels.arrays import Flags, Ints
 from es_features.kernels.matrix import Rows
-from es_features.models.explanations.strongest import LIFT, Phrase, belongs
+from es_features.models.explanations.strongest import LIFT, Phrase, belongs, largest_classes
 from es_features.models.targets import Targets
-from es_features.reports.written import Written, written_forms
+from es_features.models.tasks.task import Side
+from es_features.reports.written import Example, written_forms
 from es_features.store.index import LocalIndex
 
 _SAMPLE = 200  # documents in which to look for a phrase's forms
@@ -32,7 +33,8 @@ class Count(NamedTuple):
 
 
 class Counted(NamedTuple):
-    form: Written
+    text: str  # a phrase, or a keyword such as "product = PDE"
+    example: Example | None
     in_class: Count
     in_others: Count
 
@@ -56,21 +58,24 @@ def count_forms(
     phrases = [form.phrase for form in wanted]
     rows = _in_texts(texts, index, index_rows) if index else _in_matrix(phrases, scores)
     holders, tables = dict(zip(texts, rows, strict=True)), {}
-    for side in targets.task.sides():
-        if side.name not in forms:
-            continue
-        inside = belongs(targets, side)
-        groups, table = (inside, targets.labeled & ~inside), dict[str, Counted]()
+    for side in largest_classes(targets):
+        groups, table = split_by(targets, side), dict[str, Counted]()
         totals = [int(group.sum()) for group in groups]
         for each in forms[side.name]:
             counted = []
             for form in each[:_FORMS]:
                 counts = [int(group[holders[form.text]].sum()) for group in groups]
-                counted.append(Counted(form, *map(Count, counts, totals)))
+                counted.append(Counted(form.text, form.example, *map(Count, counts, totals)))
             for row in _worth_showing(counted):
-                table.setdefault(row.form.text.lower(), row)
+                table.setdefault(row.text.lower(), row)
         tables[side.name] = list(table.values())
     return tables
+
+
+def split_by(targets: Targets, side: Side) -> tuple[Flags, Flags]:
+    """The rows of this class, and the other labeled rows."""
+    inside = belongs(targets, side)
+    return inside, targets.labeled & ~inside
 
 
 def _worth_showing(forms: list[Counted]) -> Iterator[Counted]:

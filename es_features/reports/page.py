@@ -50,6 +50,7 @@ def render(
         name=name,
         metrics=metrics,
         scale=task.scale,
+        keywords=model.fields.keywords,
         weakest=sorted(scores.items(), key=lambda item: (item[1]["f1"], -item[1]["support"])),
         phrases=phrases,
         mistakes=mistakes,

@@ -12,11 +12,12 @@ from fastapi.responses import Response
 
 from es_features.kernels.arrays import Floats
 from es_features.models.model import SkipGramModel
+from es_features.models.records import Records
 from es_features.service import replies, web
 from es_features.service.access import Access
 from es_features.service.limits import MAX_BYTES
 from es_features.service.metrics import CountRequests, Metrics
-from es_features.service.schemas import About, Answer, Explained, Question, Texts
+from es_features.service.schemas import About, Answer, Documents, Explained, FieldNames, Question
 from es_features.service.served import Served, Watcher
 
 _QUICK_CHARS = 20_000  # Predicting fewer takes less time than handing them to a thread.
@@ -37,9 +38,9 @@ def create_app(watcher: Watcher, access: Access) -> FastAPI:
 
     @api.post("/predict", response_model=list[Answer])
     async def predict(body: Question) -> Response:
-        """The label of each text, and that label's probability."""
+        """The label of each document, and that label's probability."""
         served = watcher.current
-        task, decisions = served.model.task, await _decide(served.model, body.texts)
+        task, decisions = served.model.task, await _decide(served.model, body)
         verdicts = task.verdicts(decisions, body.min_probability)
         answers = _predictions(*verdicts)
         if body.top:
@@ -50,17 +51,19 @@ def create_app(watcher: Watcher, access: Access) -> FastAPI:
         return _versioned(answers, served)
 
     @api.post("/features", response_model=list[dict[str, float]])
-    async def features(body: Texts) -> Response:
-        """For each text, the value of each of the model's skip-grams that it matches."""
+    async def features(body: Documents) -> Response:
+        """For each document, the value of each of the model's skip-grams that it matches."""
         served = watcher.current
-        return _reply(await run_in_threadpool(replies.features, served.model, body.texts), served)
+        records = body.read(served.model.fields)
+        return _reply(await run_in_threadpool(replies.features, served.model, records), served)
 
     @api.post("/explain", response_model=list[Explained])
-    async def explain(body: Texts) -> Response:
+    async def explain(body: Documents) -> Response:
         """The passages and skip-grams behind each prediction."""
-        async with one_at_a_time if sum(map(len, body.texts)) > _LARGE_CHARS else nullcontext():
-            served = watcher.current
-            answers = await run_in_threadpool(replies.explanations, served.model, body.texts)
+        served = watcher.current
+        records = body.read(served.model.fields)
+        async with one_at_a_time if _size(records) > _LARGE_CHARS else nullcontext():
+            answers = await run_in_threadpool(replies.explanations, served.model, records)
             return _versioned(answers, served)
 
     @api.get("/model")
@@ -74,6 +77,7 @@ def create_app(watcher: Watcher, access: Access) -> FastAPI:
             task=model.task.name,
             classes=model.classes,
             scale=model.task.scale,
+            fields=FieldNames(**model.fields._asdict()),
             features=model.n_features,
             max_bytes=MAX_BYTES,
         )
@@ -101,6 +105,13 @@ def _predictions(labels: list[Any], probabilities: list[Any]) -> list[dict[str, 
     return [{"label": y, "probability": p} for y, p in zip(labels, probabilities, strict=True)]
 
 
-async def _decide(model: SkipGramModel, texts: list[str]) -> Floats:
-    quick = sum(map(len, texts)) < _QUICK_CHARS
-    return model.decide(texts) if quick else await run_in_threadpool(model.decide, texts)
+async def _decide(model: SkipGramModel, body: Documents) -> Floats:
+    if _size(records := body.read(model.fields)) < _QUICK_CHARS:
+        return model.decide(records)
+    return await run_in_threadpool(model.decide, records)
+
+
+def _size(records: Records) -> int:
+    """The characters of all texts and keywords."""
+    values = (value for record in records.keywords for found in record.values() for value in found)
+    return sum(map(len, records.texts)) + sum(map(len, values))

@@ -4,18 +4,45 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from es_features.errors import UserError
+from es_features.models.records import Fields, Records
 from es_features.service.limits import MAX_TEXTS
 
 Place = tuple[int, int, float]
 
 
-class Texts(BaseModel):
-    model_config = ConfigDict(extra="forbid")  # a misspelt option must not be ignored
+class Documents(BaseModel):
+    """Either `texts` or `records`."""
 
-    texts: list[str] = Field(max_length=MAX_TEXTS)
+    model_config = ConfigDict(extra="forbid")  # A misspelt option must not be ignored.
+
+    texts: list[str] | None = Field(None, max_length=MAX_TEXTS)
+    records: list[dict[str, Any]] | None = Field(
+        None, max_length=MAX_TEXTS, description="Objects with the `fields` that /model lists"
+    )
+
+    def read(self, fields: Fields) -> Records:
+        """The documents as a model with these `fields` reads them."""
+        if (self.texts is None) == (self.records is None):
+            raise UserError("Send either `texts` or `records`.")
+        if self.texts is not None:
+            if self.texts and fields.keywords:
+                names = ", ".join(fields.names)
+                raise UserError(f"This model reads the fields {names}. Send them as `records`.")
+            return Records(self.texts)
+        if not fields.text:
+            raise UserError("This model was trained on plain texts, with no fields. Send `texts`.")
+        for record in self.records or ():
+            for name in fields.names:
+                value = record.get(name)
+                if any(
+                    isinstance(v, list | dict) for v in (value if type(value) is list else [value])
+                ):
+                    raise UserError(f"The field {name} must be text, a number, or a list of those.")
+        return Records.of(self.records, fields)
 
 
-class Question(Texts):
+class Question(Documents):
     top: int | None = Field(None, ge=1, description="List up to this many labels in `top`")
     min_probability: float | None = Field(None, ge=0, le=1, description="No label below this")
 
@@ -51,6 +78,11 @@ class Explained(Reasons):
     html: str
 
 
+class FieldNames(BaseModel):
+    text: list[str]
+    keywords: list[str] = Field(description="Those that count as whole values")
+
+
 class About(BaseModel):
     name: str = Field(description="Of the model's folder")
     version: str = Field(description="Changes whenever the answers could change")
@@ -58,5 +90,6 @@ class About(BaseModel):
     task: str
     classes: list[Any]
     scale: tuple[float, float] | None = Field(description="The range of a predicted number")
+    fields: FieldNames = Field(description="What the model reads of a record")
     features: int
     max_bytes: int = Field(description="Of a request")

@@ -93,5 +93,5 @@ async def _refuse(_: Request, error: Exception) -> JSONResponse:
         first = error.errors()[0]
         detail = f"{'.'.join(map(str, first['loc'])):.100}: {first['msg']}"
         if first["type"] == "too_long":
-            detail = f"A request may have {MAX_TEXTS:,} texts. Send them in several."
+            detail = f"A request may have {MAX_TEXTS:,} documents. Send them in several."
     return JSONResponse({"detail": detail}, 422)

@@ -1,6 +1,5 @@
 """Where skip-grams match, for showing it to people. Scores come from the matchers."""
 
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -35,7 +34,7 @@ def find_all(tokens: Tokens, vocabulary: Vocabulary, grams: Ints) -> Iterator[tu
         grams = np.union1d(grams, vocabulary.parent[grams].clip(0))
     # Grams are ordered by parent and then lemma, and so these keys are sorted.
     keys = vocabulary.parent[grams].astype(np.int64) << 32 | vocabulary.token[grams]
-    ids = np.array([_number(vocabulary, lemma) for lemma in tokens.lemmas], np.int64)[tokens.ids]
+    ids = np.array(list(map(vocabulary.number, tokens.lemmas)), np.int64)[tokens.ids]
     found, places = np.full(len(ids), -1), np.zeros((len(ids), 0), np.int32)
     for n in range(vocabulary.max_n if len(keys) else 0):
         if n:
@@ -53,8 +52,3 @@ def find_all(tokens: Tokens, vocabulary: Vocabulary, grams: Ints) -> Iterator[tu
         found = grams[at[hit]].astype(np.int64)
         places = np.column_stack([places[match[hit]], window[match[hit], skips[hit]]])
         yield found, places
-
-
-def _number(vocabulary: Vocabulary, lemma: str) -> int:
-    at = bisect_left(vocabulary.lemmas, lemma)
-    return at if vocabulary.lemmas[at : at + 1] == [lemma] else -1

@@ -1,5 +1,6 @@
 """The skip-grams that make up the columns of a matrix."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -78,6 +79,11 @@ class Vocabulary:
         return scores.with_values(
             lambda block, out: score.apply_idf(*block.arrays()[:2], idf, out), scratch
         )
+
+    def number(self, lemma: str) -> int:
+        """Its place in `lemmas`, or -1."""
+        at = bisect_left(self.lemmas, lemma)
+        return at if self.lemmas[at : at + 1] == [lemma] else -1
 
     def words(self, column: int) -> list[str]:
         words, gram = [], self.gram[column]

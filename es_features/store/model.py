@@ -9,6 +9,7 @@ import numpy as np
 
 from es_features.errors import UserError
 from es_features.models.blocks import BLOCKS
+from es_features.models.drift import Moments, Usual
 from es_features.models.model import SkipGramModel, TextModel
 from es_features.models.records import Fields
 from es_features.models.tasks import TASKS, Classes, Task
@@ -32,6 +33,7 @@ def write_model(draft: Draft, model: TextModel) -> None:
         return
     names = [block.name for block in model.blocks]
     draft.meta |= {"type": "skipgrams", "analysis": model.analysis, "blocks": names}
+    draft.meta["usual"] = {name: m._asdict() for name, m in model.usual._asdict().items() if m}
     draft.append("intercept", model.intercept, np.float64)
     for block in model.blocks:
         block.write(draft)
@@ -71,7 +73,8 @@ def read_model(folder: Folder) -> TextModel:
     if len(intercept) != task.n_outputs:
         raise folder.damaged("intercept.float64")
     blocks = [BLOCKS[name].read(folder, task.n_outputs) for name in meta["blocks"]]
-    return SkipGramModel(task, meta["analysis"], fields, blocks, intercept)
+    usual = Usual(**{name: Moments(**m) for name, m in meta.get("usual", {}).items()})
+    return SkipGramModel(task, meta["analysis"], fields, blocks, intercept, usual)
 
 
 def _implied_by_earlier_formats(folder: Folder) -> dict[str, Any]:

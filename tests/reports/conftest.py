@@ -30,6 +30,18 @@ def client(finished):
         yield client
 
 
+@pytest.fixture(scope="session")
+def bugs(tmp_path_factory, table):
+    """The output folder of a run on records, whose `product` mostly decides the label."""
+    out, (titles, _) = tmp_path_factory.mktemp("bugs"), tickets("many", 200)
+    labels, products = ["ui", "core"] * 100, ["Core"] * 10 + ["PDE", "Core"] * 95
+    bodies = [f"step {i % 7} fails" for i in range(200)]
+    file = table(out / "a.csv", title=titles, body=bodies, product=products, label=labels)
+    fields = ['--set=data.text=["title", "body"]', '--set=data.keywords=["product"]']
+    assert main(["run", "--train", str(file), "--out", str(out), *fields]) == 0
+    return out
+
+
 @pytest.fixture(scope="session", params=LANGUAGES)
 def varied(request, tmp_path_factory, table):
     """The kind of tickets, and the output folder of a run on them."""

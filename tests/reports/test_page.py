@@ -35,6 +35,18 @@ def test_the_page_fits_any_classes_and_script(page, varied):
         check_layout(page, page.locator(part), kind == "arabic")
 
 
+def test_the_page_has_a_box_for_each_field(page, bugs):
+    with serving(bugs) as client:
+        page.goto(str(client.base_url))
+        page.get_by_label("product").press_sequentially("PDE", delay=300)  # It keeps the focus.
+        expect(page.locator(".passages")).to_contain_text("product = PDE")
+        page.get_by_label("title").fill("help")
+        page.get_by_label("body").fill("step 1 fails")
+        expect(page.locator(".text")).to_have_text("help step 1 fails")
+    expect(page.locator(".verdict bdi")).to_have_text("ui")
+    check_layout(page, page.locator(".text"), False)
+
+
 def test_each_line_runs_in_its_own_direction(page, client):
     page.goto(str(client.base_url))
     answer(page, "great value\nالطلب waste ممتاز")

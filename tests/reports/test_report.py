@@ -127,6 +127,31 @@ def test_a_phrase_is_counted_as_it_is_shown(cli, page, table, tmp_path):
         shutil.rmtree(tmp_path / "out/index", ignore_errors=True)  # Then rows show lemmas.
 
 
+def test_keywords_are_counted_and_explained(cli, page, bugs, tmp_path):
+    open_report(cli, page, shutil.copytree(bugs, tmp_path / "out"))
+    rows = [row[:6] for row in phrase_rows(page) if "=" in row[1]]
+    assert rows == [
+        ["core", "product = Core", "100.0%", "100", "5.0%", "5"],
+        ["ui", "product = PDE", "95.0%", "95", "0.0%", "0"],
+    ]
+    assert "product = Core" in page.locator(".mistake .passages").first.inner_text()
+
+
+def test_a_held_out_mistake_is_explained_by_a_model_that_has_not_seen_it(
+    cli, page, reviews, table, tmp_path
+):
+    texts, labels = reviews(200)
+    texts[0] = "zebra quokka walrus, great value"
+    file = table(tmp_path / "a.csv", text=texts, label=labels)
+    cli("run", "--train", file, "--out", tmp_path / "out")
+    assert "knows no word" not in cli("explain", tmp_path / "out", "zebra").out
+    open_report(cli, page, tmp_path / "out")
+    mistake = page.locator(".mistake").first
+    assert mistake.locator(".verdict").inner_text().startswith("pos")
+    assert mistake.locator(".text").inner_text() == texts[0]
+    assert "zebra" not in mistake.locator(".skipgrams").text_content()
+
+
 def test_only_the_largest_classes_get_phrases(cli, page, table, tmp_path, monkeypatch):
     monkeypatch.setattr(strongest, "MOST_CLASSES", 2)
     labels = ["ant"] * 10 + ["bee"] * 30 + ["cat"] * 10 + ["dog"] * 20

@@ -42,6 +42,48 @@ def test_bad_requests_get_short_answers(client, body, status):
         assert reply.status_code == status and len(reply.json()["detail"]) < 200
 
 
+def test_every_post_takes_records(bugs):
+    client, model = in_process(bugs), load_model(bugs)
+    records = [
+        {"title": "help", "body": "step 1 fails", "product": "PDE", "id": {"not": "read"}},
+        {"title": None, "product": ["Core", 3]},
+    ]
+    predicted, features, explained = (
+        client.post(path, json={"records": records}).json()
+        for path in ("/predict", "/features", "/explain")
+    )
+    assert [row["label"] for row in predicted] == ["ui", "core"]
+    assert [row["probability"] for row in predicted] == model.predict_proba(records).max(1).tolist()
+    assert features == model.features(records) and features[0]
+    assert [why["keywords"][0][0] for why in explained] == ["product = PDE", "product = Core"]
+    fields = {"text": ["title", "body"], "keywords": ["product"]}
+    assert client.get("/model").json()["fields"] == fields
+    assert client.post("/explain", json={"records": []}).json() == []
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ({}, "either"),
+        ({"texts": [], "records": []}, "either"),
+        ({"texts": ["help"]}, "Send them as `records`"),
+        ({"records": [{"title": "", "body": "", "prodcut": "PDE"}]}, "field 'product'"),
+        ({"records": [{"title": [["nested"]], "body": "", "product": ""}]}, "field title"),
+        ({"records": ["help"]}, "records.0"),
+    ],
+)
+def test_a_wrong_record_is_refused(bugs, body, cause):
+    reply = in_process(bugs).post("/predict", json=body)
+    assert reply.status_code == 422 and cause in reply.json()["detail"]
+
+
+def test_the_command_explains_a_record(cli, bugs):
+    assert (
+        "product = PDE" in cli("explain", bugs, '{"title": "", "body": "", "product": "pde"}').out
+    )
+    assert "as JSON" in cli("explain", bugs, "help", code=1).err
+
+
 def test_only_loopback_is_open(cli, client, finished, monkeypatch):
     monkeypatch.delenv("ES_FEATURES_TOKEN", raising=False)
     assert "ES_FEATURES_TOKEN" in cli("serve", finished, "--host", "0.0.0.0", code=1).err

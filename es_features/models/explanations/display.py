@@ -4,6 +4,7 @@ import html
 import math
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from es_features.errors import printable
@@ -15,7 +16,7 @@ Pieces = Iterator[tuple[str, float]]
 
 _LONGEST_QUOTE = 120  # characters
 _EXCERPT = 60  # characters that an excerpt keeps at each end of a long stretch of text
-_SKIPGRAMS = 10
+_SKIPGRAMS = _KEYWORDS = 10  # lines
 _FAINT = 0.15  # A terminal has no shades, so it marks no passage below this share of the strongest.
 _QUIET = 'style="opacity:.75;font-size:.9em"'
 # With "plaintext", each line takes its direction from its own first letter.
@@ -49,7 +50,7 @@ def as_text(why: "Explanation", color: bool) -> str:
         )
         table = ["+ {}, - {}".format(*_meanings(part, str))]
         table += [f"{value:+8.3f}  {name}" for name, value in _lines(part)]
-        if grams := [f"{name} {value:+.3f}" for name, value in part.contributions[:5]]:
+        if grams := [f"{name} {value:+.3f}" for name, value in _skipgrams(part)[:5]]:
             table.append(f"Strongest skip-grams: {' | '.join(grams)}")
         lines += ["", *map(printable, remarks), *[""] * bool(remarks), text, ""]
         lines += map(printable, table)
@@ -77,10 +78,10 @@ def _section(why: "Explanation", pieces: Pieces, remarks: list[str]) -> str:
     parts.append(f"<p {_TEXT}>{text}</p>")
     parts.append(f'<p class="key">{_mark(f"+ {up}", 0.6)} {_mark(f"− {down}", -0.6)}</p>')
     parts.append(_rows("passages", _lines(why)))
-    if why.contributions:
+    if skipgrams := _skipgrams(why):
         parts.append(
             f"<details><summary {_QUIET}>The strongest skip-grams</summary>"
-            f"{_rows('skipgrams', why.contributions[:_SKIPGRAMS])}</details>"
+            f"{_rows('skipgrams', skipgrams)}</details>"
         )
     return f'<div class="reasons">{"".join(parts)}</div>'
 
@@ -143,13 +144,21 @@ def _meanings(why: "Explanation", named: Callable[[object], str]) -> tuple[str, 
     return f"speaks for {towards}", against
 
 
+def _skipgrams(why: "Explanation") -> Sequence[tuple[str, float]]:
+    """The strongest contributions, but for the keywords, which have lines of their own."""
+    keywords = {name for name, _ in why.keywords}
+    return [*islice((term for term in why.contributions if term.name not in keywords), _SKIPGRAMS)]
+
+
 def _lines(why: "Explanation") -> list[tuple[str, float]]:
     passages = [(quote(why.text, start, end), value) for start, end, value in why.passages]
+    weakest = [value for _, value in why.keywords[_KEYWORDS:]]
     rest = [("(the rest of the text)", why.rest)] if why.rest else []
     return [
         *passages,
         *rest,
-        *why.keywords,
+        *why.keywords[:_KEYWORDS],
+        *([("(the other keywords)", sum(weakest))] if weakest else []),
         ("(where every text starts)", why.intercept),
         ("= total", why.decision),
     ]

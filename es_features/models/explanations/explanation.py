@@ -53,7 +53,7 @@ class Explanation:
 
     def pieces(self) -> Iterator[tuple[str, float]]:
         """The whole text in order, each passage with a strength from -1 to 1."""
-        strongest = max((abs(value) for _, _, value in self.passages), default=1.0)
+        strongest = max((abs(part.value) for part in self.passages), default=1.0)
         done = 0
         for start, end, value in sorted(self.passages):
             yield self.text[done:start], 0.0
@@ -142,7 +142,7 @@ def _contributions(names: list[str], totals: Floats, most: int | None) -> list[C
     order = np.argsort(-np.abs(totals), kind="stable")[: np.count_nonzero(totals)]
     listed = [Contribution(names[i], float(totals[i])) for i in order[:most].tolist()]
     if len(weakest := totals[order[len(listed) :]]):
-        listed.append(Contribution(f"({len(weakest):,} more skip-grams)", float(weakest.sum())))
+        listed.append(Contribution(f"({len(weakest):,} more terms)", float(weakest.sum())))
     return listed
 
 

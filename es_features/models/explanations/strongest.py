@@ -46,7 +46,7 @@ def strongest(
     skipgrams: SkipGramBlock, features: TrainingSet, targets: Targets, count: int
 ) -> dict[Any, list[Phrase]]:
     """Phrases that are typical of a class, ranked by their weight and by how often they occur."""
-    sides, vocabulary = _largest(targets), features.vocabulary
+    sides, vocabulary = largest_classes(targets), features.vocabulary
     adjacent = vocabulary.slop[: vocabulary.level_ends[:_LONGEST][-1]] == 0
     block = View.of(features.scores, len(adjacent))
     candidates = []
@@ -70,7 +70,8 @@ def strongest(
     return found
 
 
-def _largest(targets: Targets) -> list[Side]:
+def largest_classes(targets: Targets) -> list[Side]:
+    """The classes or tags that get phrases, or the two sides of a number."""
     sides = targets.task.sides()
     if len(sides) <= MOST_CLASSES:
         return sides

@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -35,6 +36,17 @@ def test_examples(tmp_path, reviews, table):
     assert "0,neg," in run("bash", "-ec", "\n".join(commands))
     assert "['neg']" in run(sys.executable, "-c", blocks("README.md", "python"))
     assert "waste time~2" in run(sys.executable, "-c", blocks("docs/python.md", "python"))
+
+
+def test_shipping_and_rolling_back(cli, finished, train_file, tmp_path):
+    out = shutil.copytree(finished, tmp_path / "out")
+    shutil.copy(train_file, tmp_path / "later.csv")
+    cli("train", "--out", out, model__max_features=50)
+    # `serve` never ends, and tests/reports runs it.
+    script = re.sub("es-features serve.*", "", blocks("docs/production.md", "sh"))
+    run_in(tmp_path, "bash", "-ec", script)
+    live, previous = (cli("predict", path, train_file).out for path in (tmp_path / "live", finished))
+    assert live == previous != cli("predict", out, train_file).out
 
 
 def test_the_walk_through(tmp_path, table):

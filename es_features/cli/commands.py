@@ -126,9 +126,10 @@ def label(options: Namespace) -> None:
     part = part_of(options, job)
     from es_features.pipeline import label
 
-    with label.labelling(job, options.directory, options.min_probability, part) as labeller:
+    with label.labelling(job, options.directory, options.min_probability, part) as started:
+        labeller, monitor = started
         if options.follow:
-            label.follow(labeller, options.all)
+            label.follow(labeller, monitor, options.all)
         else:
             _show((label.dry_run if options.dry_run else label.label)(labeller, options.all))
 

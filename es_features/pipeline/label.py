@@ -17,6 +17,7 @@ from es_features.cluster.source.target import Target
 from es_features.errors import UserError, printable
 from es_features.job import Job
 from es_features.models.tasks import Numbers
+from es_features.pipeline.drift import DriftMonitor
 from es_features.pipeline.predictions import predictions
 from es_features.pipeline.source import columns_of, texts_of
 from es_features.store.model import model_folder, read_model
@@ -30,13 +31,14 @@ log = logging.getLogger(__name__)
 @contextmanager
 def labelling(
     job: Job, directory: Path, min_probability: float | None, part: Part | None
-) -> Iterator[Labeller]:
+) -> Iterator[tuple[Labeller, DriftMonitor]]:
     saved = model_folder(directory)
     model, columns = read_model(saved), columns_of(job, saved.meta)
     predictions(model.task, model.decide([]), None, min_probability)  # refuses a bad one at once
+    monitor = DriftMonitor(model)
 
     def answer(fields: Fields, hits: list[Hit]) -> Iterable[tuple[Any, Any]]:
-        decisions = model.decide(texts_of(fields, hits, columns).to_list())
+        decisions = monitor.decide(texts_of(fields, hits, columns).to_list())
         return predictions(model.task, decisions, None, min_probability).rows()
 
     identity = stamp(saved, list(columns.text), min_probability).version
@@ -44,9 +46,12 @@ def labelling(
     log.info("%s", printable(f"Model {identity} reads '{' + '.join(columns.text)}'"))
     try:
         with Connection(job.cluster) as connection:
-            yield Labeller(connection, job.source, target, [*columns.text], identity, answer, part)
+            fields = [*columns.text]
+            yield Labeller(connection, job.source, target, fields, identity, answer, part), monitor
     except Forbidden as error:
         raise Forbidden(error.why, "docs/label.md") from None
+    finally:
+        monitor.report()
 
 
 def dry_run(labeller: Labeller, everything: bool) -> Iterator[str]:
@@ -69,7 +74,7 @@ def label(labeller: Labeller, everything: bool) -> Iterator[str]:
     yield from _omissions(outcome)
 
 
-def follow(labeller: Labeller, everything: bool) -> None:
+def follow(labeller: Labeller, monitor: DriftMonitor, everything: bool) -> None:
     """Label until stopped. `everything` applies to the first pass."""
     warned: list[str] = []
     while True:
@@ -78,6 +83,7 @@ def follow(labeller: Labeller, everything: bool) -> None:
             warnings = _skipped(outcome) + _left(outcome)
             if outcome.written:
                 log.info("%s", printable(_summary(labeller, outcome)))
+                monitor.report()
         except Unavailable:
             warnings = ["the cluster is not answering: waiting for it"]
         for warning in warnings:

@@ -29,8 +29,9 @@ class Served(NamedTuple):
         saved = Folder(model_folder(directory).path, "model", in_memory=True)
         model = read_skipgram_model(saved)
         # This loads the dictionary and the kernels, so that no request waits for them.
-        model.explain("A first text.")
-        model.decide(["A first text."])
+        text, names = "A first text.", model.fields.names
+        model.explain(document := dict.fromkeys(names, text) if names else text)
+        model.decide([document])
         path = directory.resolve()
         name = (path.parent if path.name in ("model", PREVIOUS) else path).name
         return cls(model, name, *stamp(saved))

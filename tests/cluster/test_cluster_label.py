@@ -16,7 +16,8 @@ from cluster_proxy import Call, refusal
 from es_features import SkipGramClassifier, SkipGramRegressor, load_model
 from es_features.cli import main
 from es_features.cluster.source import labeller
-from es_features.store.model import save_model
+from es_features.store.model import model_folder, save_model
+from es_features.store.versions import stamp
 
 PAGE = (Path(__file__).parents[2] / "docs/label.md").read_text()
 pytestmark = pytest.mark.usefixtures("small_pages")
@@ -46,6 +47,14 @@ def test_labels_are_predicts_and_nothing_else_changes(
     theirs.call("POST", "/@/_update/d000", {"doc": {"text": "great value, works well"}})
     assert "Labelled 1 " in on_source("label", finished, "--all").out
     assert_labelled(theirs.hits(), finished)
+
+
+def test_label_writes_the_version_and_warns_of_drift(on_source, theirs, filled, finished):
+    assert "unlike" not in on_source("label", finished).err
+    written = {hit["_source"]["es_features"]["model"] for hit in theirs.hits()}
+    assert written == {stamp(model_folder(finished)).version}
+    theirs.add({f"new{i}": {"text": f"ganz andere Worte {i}"} for i in range(40)})
+    assert on_source("label", finished).err.count("unlike the training set") == 1
 
 
 def test_another_threshold_replaces_old_labels_once(on_source, theirs, filled, finished):

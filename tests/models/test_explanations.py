@@ -70,6 +70,8 @@ def test_passages_hold_whole_phrases(fitted, reviews):
     why = fitted.explain("The pan is not bad at all. Our lid was a waste of my time.")
     first = {why.text[start:end]: value > 0 for start, end, value in why.passages[:2]}
     assert first == {"not bad at all": True, "waste of my time": False}
+    for second, count in {"of my time": 1, "Of my time": 2}.items():
+        assert len(fitted.explain(f"waste\n{second}").passages) == count
     long = fitted.explain(". ".join(reviews(30, seed=9)[0]))
     check_sums(long)
     assert len(long.passages) == 10 and long.rest

@@ -149,7 +149,7 @@ def test_a_held_out_mistake_is_explained_by_a_model_that_has_not_seen_it(
     mistake = page.locator(".mistake").first
     assert mistake.locator(".verdict").inner_text().startswith("pos")
     assert mistake.locator(".text").inner_text() == texts[0]
-    assert "zebra" not in mistake.locator(".skipgrams").text_content()
+    assert re.search("New to the model.*zebra", mistake.inner_text())
 
 
 def test_only_the_largest_classes_get_phrases(cli, page, table, tmp_path, monkeypatch):

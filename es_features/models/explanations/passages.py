@@ -53,6 +53,9 @@ class TokenPlaces(NamedTuple):
         stop = np.isin(last, [*".!?。！？؟।"])
         decimal = touches & np.strings.isdigit(first[1:])
         opens = stop[:-1] & ~stop[1:] & ~decimal & ~joined[1:-1]
+        # A new line or field opens a sentence too, unless it only continues wrapped text.
+        lines = np.searchsorted(np.flatnonzero(characters == "\n"), starts)
+        opens |= (np.diff(lines) > 0) & ~np.strings.islower(first[1:])
         sentences = np.append(0, opens).cumsum()[: len(spans)]
         return cls(starts, ends, joined, sentences, np.isin(first, [*",;:)，、；：）،"]))
 

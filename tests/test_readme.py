@@ -45,7 +45,9 @@ def test_shipping_and_rolling_back(cli, finished, train_file, tmp_path):
     # `serve` never ends, and tests/reports runs it.
     script = re.sub("es-features serve.*", "", blocks("docs/production.md", "sh"))
     run_in(tmp_path, "bash", "-ec", script)
-    live, previous = (cli("predict", path, train_file).out for path in (tmp_path / "live", finished))
+    live, previous = (
+        cli("predict", path, train_file).out for path in (tmp_path / "live", finished)
+    )
     assert live == previous != cli("predict", out, train_file).out
 
 

@@ -52,6 +52,7 @@ def fit_model(
     """
     targets = targets.with_class_weight(settings.class_weight)
     check_teachable(targets, settings)
+    documents = targets.order  # before any names join them
     if names:
         training, targets = training.with_names([*names.values()]), targets.with_names([*names])
     if settings.kind == "linear":
@@ -65,7 +66,7 @@ def fit_model(
         found.task, training.analysis, training.fields, found.blocks, found.intercept
     )
     fitted = Fitted.of(model, held_out, found.decisions, found.chosen)
-    rows = fitted.rows if len(held_out.rows) else targets.rows
+    rows = fitted.rows if len(fitted.rows) else documents
     words = training.documents.tokens, rows, training.vocabulary, model.vocabulary
     model.usual = Usual.held_out(found.task, fitted.decisions, *words)
     return fitted

@@ -85,7 +85,13 @@ def _train_without(
 ) -> TextModel:
     """The same training as that of `model`, without these rows of the index and their copies."""
     log.info("Training once more without the worst mistakes, in order to explain them")
-    hashes, wanted = stored.targets.hashes, stored.job.model.model_copy(update=settings)
-    unseen = np.isin(hashes, hashes[np.isin(stored.rows["row"].to_numpy(), rows)])
-    targets = stored.targets.without(np.flatnonzero(unseen))
-    return fit_model(stored.training, targets, wanted, model.skipgrams.weighting).model
+    wanted = stored.job.model.model_copy(update=settings)
+    stored = Stored(stored.job.model_copy(update={"model": wanted}), stored.scores)
+    with stored.caching_vectors():
+        hashes = stored.targets.hashes
+        unseen = np.isin(hashes, hashes[np.isin(stored.rows["row"].to_numpy(), rows)])
+        targets, weighting = (
+            stored.targets.without(np.flatnonzero(unseen)),
+            model.skipgrams.weighting,
+        )
+        return fit_model(stored.training, targets, wanted, weighting, names=stored.names).model

@@ -37,6 +37,7 @@ class Counted(NamedTuple):
     example: Example | None
     in_class: Count
     in_others: Count
+    lemmas: tuple[str, ...] = ()  # of a phrase
 
 
 def count_forms(
@@ -65,7 +66,9 @@ def count_forms(
             counted = []
             for form in each[:_FORMS]:
                 counts = [int(group[holders[form.text]].sum()) for group in groups]
-                counted.append(Counted(form.text, form.example, *map(Count, counts, totals)))
+                inside, outside = map(Count, counts, totals)
+                lemmas = form.phrase.lemmas
+                counted.append(Counted(form.text, form.example, inside, outside, lemmas))
             for row in _worth_showing(counted):
                 table.setdefault(row.text.lower(), row)
         tables[side.name] = list(table.values())

@@ -50,4 +50,5 @@ def _strongest(
     merit = weights.terms(record, direction) * np.sqrt(here[typical])
     order = np.argsort(-merit, kind="stable")[: min(_SHOWN, np.count_nonzero(merit > 0))]
     for i in typical[order].tolist():
-        yield Counted(names[i], None, *map(Count, (int(here[i]), int(elsewhere[i])), sizes))
+        inside, outside = map(Count, (int(here[i]), int(elsewhere[i])), sizes)
+        yield Counted(names[i], None, inside, outside)

@@ -162,6 +162,17 @@ def audit(options: Namespace) -> None:
         apply.write_table(iter([audit(job, options.top)]), options.output, None)
 
 
+def suggest(options: Namespace) -> None:
+    from es_features.pipeline import apply, suggest
+
+    job = job_of(options)
+    if options.output:
+        suggest.refuse_filled_in(options.output, job)
+    with modes.as_private_as([job.out / "index"], options.output or job.out):
+        table = suggest.suggest(job, options.count, required=names_data(options))
+        apply.write_table(iter([table]), options.output, None)
+
+
 def transform(options: Namespace) -> None:
     from es_features.pipeline import apply
 
@@ -218,9 +229,31 @@ def study(options: Namespace) -> None:
         _show(study.study(local))
 
 
-def serve(options: Namespace) -> None:
+def _require_server() -> None:
     if not all(map(find_spec, ("fastapi", "prometheus_client", "uvicorn"))):
         raise UserError("Serving needs an extra. In a clone: pip install '.[serve]'.")
+
+
+def annotate(options: Namespace) -> None:
+    _require_server()
+    from es_features.annotate.app import annotate
+    from es_features.service.access import Access
+
+    job, access = job_of(options), Access.of(options.host)
+    if not job.data.labels:
+        raise UserError("Name the file to keep the labels in: --set data.labels=labels.csv.")
+    if job.data.train or job.source.index:
+        with _writing(job):
+            _index(job)
+    elif folder.exists(job.out / "index"):
+        inputs.remember(job)
+    # The labels file repeats the documents' texts.
+    with modes.as_private_as([job.out / "index"], Path(job.data.labels).expanduser()):
+        annotate(job, access, options.port)
+
+
+def serve(options: Namespace) -> None:
+    _require_server()
     from es_features.service.app import serve
 
     serve(options.directory, options.host, options.port, options.watch)

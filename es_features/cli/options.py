@@ -15,6 +15,8 @@ _FLAGS = {"out": "out", "train": "data.train", "test": "data.test"}
 # The rest of [data] is about labels and splits, which new documents do not have.
 _READING = "text id format separator columns encoding max_document_chars"
 _STAGES = ("index", "features", "train")
+_CHOOSING = ("suggest", "annotate")
+_READ_LABELS = ("train", "audit", "report", "status", *_CHOOSING)
 # The command that uses each section. A script may pass the same settings to every stage.
 _USED_BY = {"source": "index", "features": "features", "model": "train", "study": "study"}
 log = logging.getLogger(__name__)
@@ -39,7 +41,7 @@ def job_of(options: Namespace) -> Job:
     flags = {key: vars(options).get(flag) for flag, key in _FLAGS.items()}
     if empty := [flag for flag, key in _FLAGS.items() if flags[key] == ""]:
         raise UserError(f"--{empty[0]} is empty. Give it a path, or leave it out.")
-    if options.command in ("report", "audit", "status", "clean") and options.directory:
+    if options.command in (*_READ_LABELS, "clean") and vars(options).get("directory"):
         if "out" in given_settings(options):
             raise UserError("DIR is the same as --out. Give one of them.")
         flags["out"] = options.directory
@@ -52,10 +54,13 @@ def job_of(options: Namespace) -> Job:
         used += _USED_BY
     refuse_unused(options, used)
     reads = "file" in options or options.command in ("run", "index", "study", "label")
-    if not (job.data.train or reads or (job.source.index and options.command in _STAGES)):
-        labels = ["data.labels"] * (options.command in ("train", "audit", "report", "status"))
+    if not (
+        job.data.train or reads or (job.source.index and options.command in (*_STAGES, "annotate"))
+    ):
+        labels = ["data.labels"] * (options.command in _READ_LABELS)
+        labels += ["data.task", "data.classes"] * (options.command in _CHOOSING)
         refuse_unused(options, [key for key in used if key != "data"] + labels, " without --train")
-    if options.command in ("audit", "report") or (
+    if options.command in ("audit", "report", *_CHOOSING) or (
         options.command == "status" and not job.data.train
     ):
         job = inputs.with_trained_labels(job)
@@ -67,6 +72,8 @@ def _check_output(options: Namespace, job: Job) -> None:
     """Refuse, before any work, an output that would replace one of the command's inputs."""
     file, saved = vars(options).get("file"), Path(vars(options).get("directory") or job.out)
     if output := vars(options).get("output"):
+        if options.command == "suggest" and inputs.starts_labels(output, job):
+            return
         inputs.check_output("--output", output, job, file, saved)
     elif options.command == "transform":
         inputs.check_output("--out", job.out, job, file, saved)

@@ -51,6 +51,10 @@ _CHECK = [
     _argument("--test", "FILE", "the same, for the test documents"),
     _OUT,
 ]
+_ADDRESS = [
+    _argument("--host", "HOST", "beyond loopback, set ES_FEATURES_TOKEN", default="127.0.0.1"),
+    _argument("--port", "PORT", "default: 8000", type=int, default=8000),
+]
 _JOB = [
     _argument("--job", "FILE", "a TOML file of settings"),
     _argument("--set", "SECTION.KEY=VALUE", "a setting", action="append", default=[]),
@@ -59,6 +63,7 @@ _JOB = [
 _STORED = "out data analysis cluster"
 _MINED = "features.max_n features.max_slop features.min_df features.drop_redundant"
 _SCORED = f"{_STORED} {_MINED} features.max_features features.matcher"
+_CHOOSING = f"{_STORED} {_MINED} model.encoder"
 _LABELED = (
     "text id label rating rating_scale missing decimal task format separator columns "
     "encoding max_document_chars"
@@ -121,6 +126,21 @@ COMMANDS = {
         ],
         _SCORED,
     ),
+    "suggest": Command(
+        "list the unlabeled documents that are most worth labelling next",
+        [
+            _DIR,
+            _argument("--count", "N", "documents to list (default: 50)", type=int, default=50),
+            _OUTPUT,
+            *_CHECK,
+        ],
+        _CHOOSING,
+    ),
+    "annotate": Command(
+        "serve a page for labelling, which writes to data.labels",
+        [_DIR, *_READ, *_ADDRESS],
+        f"{_CHOOSING} source",
+    ),
     "transform": Command(
         "write the matrix of new documents to --out, with saved columns",
         [_SAVED, _FILE, _argument("--out", "DIR", "a new folder", required=True), _PART],
@@ -154,10 +174,7 @@ COMMANDS = {
         "serve a model over HTTP",
         [
             _SAVED,
-            _argument(
-                "--host", "HOST", "beyond loopback, set ES_FEATURES_TOKEN", default="127.0.0.1"
-            ),
-            _argument("--port", "PORT", "default: 8000", type=int, default=8000),
+            *_ADDRESS,
             _argument("--watch", None, "take up the model in DIR whenever it is replaced"),
         ],
     ),

@@ -31,16 +31,16 @@ def locate(
     documents = documents if has_texts else documents.with_columns(text=pl.lit(None, pl.String))
     pool = documents.filter(pl.col("split") != "test").select("row", "id", own=pl.col("text"))
     given = given.with_row_index("line").with_columns(
-        _bare_id(), key=_comparable("text") if has_texts else pl.lit(None, pl.String)
+        _bare_id(), key=comparable(pl.col("text")) if has_texts else pl.lit(None, pl.String)
     )
     is_number = pl.col("id").str.contains(_ROW_NUMBER) & numbered
     by_id = given.join(pool.filter(pl.col("id").is_in(given["id"].implode())).collect(), on="id")
-    agreed = by_id.filter(pl.col("key") == _comparable("own"))
+    agreed = by_id.filter(pl.col("key") == comparable(pl.col("own")))
 
     rest = given.join(agreed, on="line", how="anti")
     moved = agreed.clear()
     if (keys := rest["key"].drop_nulls()).len():
-        copies = pool.select("row", key=_comparable("own"))
+        copies = pool.select("row", key=comparable(pl.col("own")))
         moved = rest.join(copies.filter(pl.col("key").is_in(keys.implode())).collect(), on="key")
         rest = rest.join(moved, on="line", how="anti")
     if moved.height:
@@ -73,11 +73,17 @@ def _bare_id() -> pl.Expr:
     return unguarded(pl.col("id")).str.strip_chars()
 
 
-def _comparable(column: str) -> pl.Expr:
+def comparable(text: pl.Expr) -> pl.Expr:
     """A text, without what a spreadsheet may change: spacing, a leading apostrophe and its end."""
-    text = pl.col(column).str.normalize("NFC").str.replace_all(r"[\s\p{Cc}]+", "")
+    text = text.str.normalize("NFC").str.replace_all(r"[\s\p{Cc}]+", "")
     text = text.str.strip_chars_start("'")
     return text.str.head(_COMPARED_CHARS).replace("", None)
+
+
+def as_cell(text: pl.Expr) -> pl.Expr:
+    """A text, cut to fit a spreadsheet's cell if the rest is enough to find its document."""
+    cut = text.str.head(2 * _COMPARED_CHARS)
+    return pl.when(comparable(cut) == comparable(text)).then(cut).otherwise(text)
 
 
 def _unknown(id_: str | None, documents: pl.LazyFrame) -> UserError:

@@ -1,5 +1,6 @@
 """The file in data.labels, laid over the documents' own labels."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,17 +10,19 @@ from es_features.corpus.cells import LIST, as_strings, filled
 from es_features.corpus.columns import listed, plain
 from es_features.corpus.export import unguarded
 from es_features.corpus.fingerprint import fingerprint
-from es_features.corpus.formats.batches import Repeated
+from es_features.corpus.formats.batches import Batch, Repeated
 from es_features.corpus.formats.files import read_file
+from es_features.corpus.journal import journal_of, lost_rows
 from es_features.corpus.labels import label_rows, names_in
 from es_features.corpus.locate import locate
 from es_features.corpus.numbers import parse_number
+from es_features.corpus.sample import in_random_sample
 from es_features.corpus.settings import DataSettings
 from es_features.corpus.sources import naming, sources_of
 from es_features.corpus.task import refuse_lists
 from es_features.errors import UserError
 
-_COLUMNS = ("id", "label", "text", "chosen")
+_COLUMNS = ("id", "label", "text", "chosen", "entry")
 
 
 class Overlaid(NamedTuple):
@@ -60,6 +63,10 @@ def lay_over(
     with naming(settings.labels):
         files = [file.path for part in (source, *others) for file in part.files]
         given = pl.concat([frame for file in files for frame in _read(file, settings)])
+        if (journal := journal_of(Path(settings.labels).expanduser())).exists():
+            if (lost := lost_rows(given, pl.concat(_read(journal, settings)))).height:
+                notes.append(f"it lacks {lost.height:,} labels from `annotate`; {journal} has them")
+            given = given.vstack(lost)
         given, task = _interpreted(given, own, index_meta, settings, notes)
         # Where an earlier release did not record it, ids are row numbers unless a column gave them.
         numbered = index_meta.get("numbered", not index_meta.get("id"))
@@ -68,7 +75,9 @@ def lay_over(
         new=pl.col("label").last(),
         chosen=pl.col("chosen").drop_nulls().last().str.to_lowercase(),
         suggested=pl.col("suggested").first(),  # A later correction does not change how it came.
+        text=pl.col("text").first(),
     )
+    latest = _with_random_rows(latest, documents)
     rows = own.join(latest, on="row", how="left", maintain_order="left")
     had_none, new = pl.col("label").is_null(), pl.col("new")
     added, changed = rows.select(
@@ -83,6 +92,30 @@ def lay_over(
     return Overlaid(rows, task, [f"{settings.labels}: {note}" for note in notes])
 
 
+def as_read(
+    cells: list[str], own: pl.Series, index_meta: dict[str, Any], settings: DataSettings
+) -> tuple[str | None, str]:
+    """The label that a file with these label `cells` would give its last row, and the task."""
+    given = pl.DataFrame({"label": cells}).with_row_index("line")
+    rows, task = _interpreted(given, own.to_frame(), index_meta, settings, [])
+    return rows.filter(line=len(cells) - 1)["label"].first(), task  # type: ignore[return-value]
+
+
+def _with_random_rows(latest: pl.DataFrame, documents: pl.LazyFrame) -> pl.DataFrame:
+    """Set `chosen` for the rows of a table from `suggest` that it drew at random."""
+    asked = latest.filter(pl.col("chosen").is_null(), "suggested").select("row", "text")
+    if asked.height and "text" in documents.collect_schema():
+        own = documents.with_row_index("row").filter(pl.col("row").is_in(asked["row"].implode()))
+        asked = asked.vstack(own.select("row", "text").collect())
+    # If a text has been edited since, in the table or at its source, both versions must qualify.
+    asked = asked.drop_nulls()
+    drawn = asked.with_columns(in_random_sample(asked["text"])).filter(
+        pl.col("random").all().over("row")
+    )
+    is_drawn = pl.col("row").is_in(drawn["row"].implode())
+    return latest.with_columns(chosen=pl.when(is_drawn).then(pl.lit("random")).otherwise("chosen"))
+
+
 def _exists(settings: DataSettings) -> bool:
     return bool(settings.labels and Path(settings.labels).expanduser().exists())
 
@@ -91,16 +124,22 @@ def _task_of(index_meta: dict[str, Any]) -> str:
     return str(index_meta.get("task", "multiclass"))  # Format 1 knew only classes.
 
 
-def _read(file: Any, settings: DataSettings) -> list[pl.DataFrame]:
-    """`_COLUMNS` as strings, and whether the file has a `suggested` column."""
+def read_batches(file: Any, settings: DataSettings) -> Iterator[Batch]:
+    """The columns of a labels file, as they are written."""
     # The job's format, columns and encoding describe its documents, so they do not apply here.
     reading = DataSettings(text="id", label="label", max_document_chars=settings.max_document_chars)
+    for batch in read_file(file, reading, []):
+        if not {"id", "label"} <= set(map(plain, batch)):
+            raise UserError(f"it needs the columns id and label, and has {listed(list(batch))}")
+        yield batch
+
+
+def _read(file: Any, settings: DataSettings) -> list[pl.DataFrame]:
+    """`_COLUMNS` as strings, and whether the file has a `suggested` column."""
     schema: dict[str, Any] = dict.fromkeys(_COLUMNS, pl.String) | {"suggested": pl.Boolean}
     frames = [pl.DataFrame(schema=schema)]
-    for batch in read_file(file, reading, []):
+    for batch in read_batches(file, settings):
         names = {plain(name): name for name in batch}
-        if not {"id", "label"} <= names.keys():
-            raise UserError(f"it needs the columns id and label, and has {listed(list(batch))}")
         cells = dict.fromkeys(_COLUMNS, pl.lit(None, pl.String))
         for role in names.keys() & _COLUMNS:
             if isinstance(values := batch[names[role]], Repeated):

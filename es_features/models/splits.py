@@ -14,6 +14,8 @@ import xxhash
 from es_features.kernels.arrays import Flags, Floats, Ints
 
 SPLITS = ("train", "test", "unlabeled")
+#: One in this many documents to label is drawn at random, so that a model can be scored fairly.
+RANDOM_EVERY = 5
 _GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples spread evenly over the range from 0 to 1
 
 

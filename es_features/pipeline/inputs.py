@@ -73,6 +73,12 @@ def check_output(option: str, output: Path, job: Job, file: str | None, saved: P
         raise UserError(f"{option} {output} holds documents. Choose another, or delete it first.")
 
 
+def starts_labels(output: Path, job: Job) -> bool:
+    """Whether the output is data.labels, or lies in that folder, and does not exist yet."""
+    output, labels = output.expanduser().resolve(), Path(job.data.labels or "").expanduser()
+    return bool(job.data.labels) and output.is_relative_to(labels.resolve()) and not output.exists()
+
+
 def _recorded(out: Path) -> list[str]:
     with suppress(OSError, ValueError):
         return list(map(str, json.loads((out / RECORD).read_bytes())))

@@ -39,8 +39,8 @@ class _QuickRequest(Request):
         return orjson.loads((await self.body()).removeprefix(codecs.BOM_UTF8))
 
 
-def new_app(access: Access, page: str) -> tuple[FastAPI, APIRouter]:
-    """An app that shows the file `page` of this package, and a router that needs the token.
+def new_app(access: Access, page: str, package: str = __package__) -> tuple[FastAPI, APIRouter]:
+    """An app that shows the file `page` of `package`, and a router that needs the token.
 
     Add routes to the router, and then include it in the app.
     """
@@ -49,9 +49,9 @@ def new_app(access: Access, page: str) -> tuple[FastAPI, APIRouter]:
     app.add_middleware(LimitBody)
     app.add_exception_handler(UserError, _refuse)
     app.add_exception_handler(RequestValidationError, _refuse)
-    _add_file(app, "/", page, "text/html")
-    _add_file(app, "/style.css", "style.css", "text/css")
-    _add_file(app, "/client.js", "client.js", "text/javascript")
+    add_file(app, "/", page, "text/html", package)
+    add_file(app, "/style.css", "style.css", "text/css")
+    add_file(app, "/client.js", "client.js", "text/javascript")
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -78,8 +78,10 @@ def listen(app: FastAPI, access: Access, port: int) -> None:
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 
 
-def _add_file(app: FastAPI, path: str, name: str, media_type: str) -> None:
-    content = (files(__package__) / name).read_bytes()
+def add_file(
+    app: FastAPI, path: str, name: str, media_type: str, package: str = __package__
+) -> None:
+    content = (files(package) / name).read_bytes()
 
     @app.get(path, include_in_schema=False)
     async def file() -> Response:

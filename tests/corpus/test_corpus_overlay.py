@@ -50,7 +50,7 @@ def test_our_own_tables_come_back(over, tmp_path, suffix):
         (None, False),
         ("[]", False),
         ('["c","d"]', True),
-        ('["a, b"]', True),
+        ('["a, b"]', False),  # Its text puts it in the random sample.
     ]
 
 

@@ -14,7 +14,7 @@ from es_features.models.targets import Fold, Holdout, Targets
 from es_features.models.tasks import Task
 from es_features.models.training import TrainingSet
 
-_FEWEST_ROWS = 10
+FEWEST_ROWS = 10
 
 
 class Ranking(NamedTuple):
@@ -30,7 +30,7 @@ def rank_labels(training: TrainingSet, targets: Targets, chosen: dict[str, Any])
     recipe = candidates(targets.task)[0]._replace(keyword_share=constants.KEYWORD_SHARES[0])
     recipe = recipe._replace(**{name: chosen[name] for name in Recipe._fields if name in chosen})
     recipe = recipe._replace(C=min(recipe.C, 1))  # a higher one would learn the wrong labels too
-    if len(folds := targets.folds(Holdout())) < 2 or len(targets.rows) < _FEWEST_ROWS:
+    if len(folds := targets.folds(Holdout())) < 2 or len(targets.rows) < FEWEST_ROWS:
         raise UserError("There are too few labeled documents to hold any out.")
     # Every copy of a text is judged, since each has a label of its own.
     held_out = HeldOut(targets, [Fold(fold.held, fold.held) for fold in folds])

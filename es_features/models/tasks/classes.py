@@ -48,6 +48,10 @@ class Classes(Task):
     def parse(cell: str) -> str:
         return cell
 
+    @staticmethod
+    def names_in(label: Any) -> list[Any]:
+        return [label]
+
     def encode(self, labels: Sequence[Any]) -> Ints:
         numbers = {label: i for i, label in enumerate(self.classes)}
         return np.array([numbers.get(label, -1) for label in labels], np.int64)
@@ -128,6 +132,11 @@ class Classes(Task):
         self, raw: Floats, values: Ints, weights: Floats, lemmas: Callable[[], Any]
     ) -> Floats:
         return suspicion(self._scores(raw), values, weights, lemmas)
+
+    def margins(self, raw: Floats) -> Floats:
+        second, first = np.partition(self._scores(raw), -2, axis=1)[:, -2:].T
+        margins: Floats = first - second
+        return margins
 
     def pseudo_labels(self, raw: Floats, known: Ints, is_fair: Flags) -> tuple[Ints, Floats]:
         scores, size = self._scores(raw), len(self.classes)

@@ -51,6 +51,10 @@ class Tags(Task):
     def parse(cell: str) -> Any:
         return json.loads(cell)
 
+    @staticmethod
+    def names_in(label: Any) -> list[Any]:
+        return list(label)
+
     def encode(self, labels: Sequence[Any]) -> Flags:
         numbers = {tag: i for i, tag in enumerate(self.classes)}
         rows = [row for row, tags in enumerate(labels) for tag in tags or () if tag in numbers]
@@ -117,6 +121,10 @@ class Tags(Task):
         logits = slope * raw + offset
         losses: Floats = -np.log(_sigmoid(np.where(values, logits, -logits))).sum(axis=1)
         return losses
+
+    def margins(self, raw: Floats) -> Floats:
+        margins: Floats = np.abs(raw).min(axis=1)
+        return margins
 
     def pseudo_labels(self, raw: Floats, known: Flags, is_fair: Flags) -> tuple[Flags, Flags]:
         """Each tag goes to its labeled share of the rows. The surer rows are far from the cut."""

@@ -87,6 +87,11 @@ class Task(ABC):
     def parse(cell: str) -> Any:
         """A label, from the text that an index stores for it."""
 
+    @staticmethod
+    def names_in(label: Any) -> list[Any]:
+        """The classes or tags that one label holds."""
+        return []
+
     @abstractmethod
     def encode(self, labels: Sequence[Any]) -> Any:
         """The `values` of labels. Where one is None, its value means nothing."""
@@ -174,6 +179,10 @@ class Task(ABC):
         `lemmas` gives the rows' tf-idf as a SciPy array, for a task that wants a second opinion.
         """
         return self.losses(raw, values, weights)
+
+    def margins(self, raw: Floats) -> Floats | None:
+        """How far each row lies from getting another answer. None if there are no boundaries."""
+        return None
 
     @abstractmethod
     def severity(self, values: Any, decisions: Floats) -> Floats:

@@ -1,0 +1,1 @@
+"""A page on which a person labels documents while a model learns from them."""

@@ -77,5 +77,6 @@ def test_full_disk(strict):
         if "flood-stage" in str(strict.request("GET", "/_cluster/state/blocks")):
             break
         time.sleep(0.5)
-    with pytest.raises(UserError, match="disk is full"):
-        indexed(strict, "new")
+    # OpenSearch refuses a new index. Elasticsearch creates it, and finds no node for its shards.
+    with pytest.raises(UserError, match=r"disk is full|lack of disk space"):
+        indexed(Connection(ClusterSettings(url=strict.settings.url, timeout=12)), "new")

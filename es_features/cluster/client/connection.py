@@ -9,7 +9,6 @@ import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from itertools import accumulate
 from typing import Any, Self, TypeVar
@@ -135,9 +134,8 @@ class Connection:
                 "set ES_API_KEY, or ES_USERNAME and ES_PASSWORD"
             )
         self._reached |= meta.status == 429
-        details = None
-        with suppress(Transient):
-            details = parse(data).get("error")
+        # A proxy's error is not JSON. The server's own is, and if it was cut short we ask again.
+        details = parse(data).get("error") if data.startswith(b"{") else None
         raise failure(meta.status, details)
 
     def send_some(

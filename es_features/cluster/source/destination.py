@@ -20,6 +20,8 @@ class Destination:
         self.data_stream: str | None = about.get("data_stream")
         self.mapping: dict[str, Any] = about["mappings"]
         self.settings = {key.removeprefix("index."): v for key, v in about["settings"].items()}
+        # Elastic Serverless does not tell the number, so there we assume the most that can be.
+        self.shards = int(self.settings.get("number_of_shards", 1024))
         #: The fields as queries see them, where a runtime field hides another of the same name.
         self.mapped = mapped_fields(self.mapping) | {
             name: {"type": "runtime"} for name in self.mapping.get("runtime", {})

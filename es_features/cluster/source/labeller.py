@@ -111,9 +111,7 @@ class Labeller:
     def _backlog(self, query: dict[str, Any], outcome: Outcome) -> Iterator[Backlog]:
         """The documents to work on, once every index that holds one has passed every check."""
         self._indices = self._writable(query, outcome)
-        shards = {
-            n: int(i.settings.get("number_of_shards", 2**10)) for n, i in self._indices.items()
-        }
+        shards = {name: index.shards for name, index in self._indices.items()}
         # An index that a rollover adds from now on is unchecked, so it waits for the next run.
         body = {"query": all_of(query, {"terms": {"_index": list(shards)}})} | VERSIONS
         with TemporaryFile() as file:

@@ -44,7 +44,7 @@ def test_weighted_values_on_disk_give_the_same_model(cli, train_file, tmp_path, 
     monkeypatch.setattr(matrix, "memory_budget", lambda: 0)
     monkeypatch.setattr(matrix, "_BLOCK_VALUES", 5000)
     cli("run", "--train", train_file, "--out", tmp_path / "b", model__kind="linear")
-    in_memory, on_disk = (load_model(tmp_path / name).weights.coef.data for name in "ab")
+    in_memory, on_disk = (load_model(tmp_path / name).skipgrams.weights.coef.data for name in "ab")
     assert in_memory.any()
     np.testing.assert_array_equal(on_disk, in_memory)
 

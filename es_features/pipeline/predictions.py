@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from es_features.kernels.arrays import Floats
-from es_features.models.tasks import Numbers, Tags, Task
+from es_features.models.tasks import Task
 
 
 def predictions(
@@ -27,16 +27,9 @@ def predictions(
 
 
 def label_column(task: Task, labels: list[Any]) -> pl.Series:
-    if isinstance(task, Numbers):
-        return pl.Series("label", labels, pl.Float64)
-    if isinstance(task, Tags):
-        return pl.Series("label", [list(map(str, tags)) for tags in labels], pl.List(pl.String))
-    return pl.Series("label", [None if name is None else str(name) for name in labels], pl.String)
+    return pl.Series("label", list(map(task.cell, labels)), task.label_type)
 
 
 def _probabilities(task: Task, values: list[Any]) -> pl.Series:
-    if isinstance(task, Tags):
-        return pl.Series("probability", values, pl.List(pl.Float64)).list.eval(
-            pl.element().round(6)
-        )
-    return pl.Series("probability", values, pl.Float64).round(6)
+    column = pl.Series("probability", values, task.probability_type)
+    return column.list.eval(pl.element().round(6)) if column.dtype.is_nested() else column.round(6)

@@ -22,6 +22,7 @@ class Numbers(Task):
     hinge = False
     score_name = "r2"
     main_name = "rmse"
+    label_type = float
 
     low: float
     high: float
@@ -40,6 +41,10 @@ class Numbers(Task):
     @staticmethod
     def label_of(name: Any) -> Any:
         raise UserError("data.classes names classes or tags, and these labels are numbers.")
+
+    @staticmethod
+    def cell(label: Any) -> Any:
+        return label
 
     @staticmethod
     def parse(cell: str) -> float:

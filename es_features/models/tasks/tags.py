@@ -32,6 +32,8 @@ class Tags(Task):
 
     name = "multilabel"
     main_name = "micro_f1"
+    label_type = list[str]
+    probability_type = list[float]
 
     thresholds: list[float] = field(default_factory=list)
     at_least_one: bool = False  # as every training document had: the likeliest tag is always given
@@ -46,6 +48,10 @@ class Tags(Task):
     @staticmethod
     def label_of(name: Any) -> list[Any]:
         return [name]
+
+    @staticmethod
+    def cell(label: Any) -> list[str]:
+        return list(map(str, label))
 
     @staticmethod
     def parse(cell: str) -> Any:

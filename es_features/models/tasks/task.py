@@ -61,6 +61,8 @@ class Task(ABC):
     has_means: ClassVar[bool] = False  # whether each row is in one class, which then has a mean
     score_name: ClassVar[str] = "accuracy"
     main_name: ClassVar[str] = "accuracy"  # the metric that gets an interval
+    label_type: ClassVar[Any] = str  # the type of a table's column of labels
+    probability_type: ClassVar[Any] = float
 
     classes: list[Any]  # or tags; sorted
 
@@ -91,6 +93,11 @@ class Task(ABC):
     def names_in(label: Any) -> list[Any]:
         """The classes or tags that one label holds."""
         return []
+
+    @staticmethod
+    def cell(label: Any) -> Any:
+        """The label as a value of `label_type`, to be written to a table."""
+        return None if label is None else str(label)
 
     @abstractmethod
     def encode(self, labels: Sequence[Any]) -> Any:

@@ -21,6 +21,7 @@ from es_features.corpus.settings import DataSettings
 from es_features.corpus.sources import naming, sources_of
 from es_features.corpus.task import refuse_lists
 from es_features.errors import UserError
+from es_features.models.label_keys import label_key
 
 _COLUMNS = ("id", "label", "text", "chosen", "entry")
 
@@ -177,5 +178,8 @@ def _interpreted(
     # The documents that the file leaves out count as unlabeled rows when the task is chosen.
     rows = given.vstack(given.clear(max(0, own.height - given.height)))
     rows = rows.with_columns(rating=pl.lit(None, pl.String), file=pl.lit(settings.labels))
+    # A class is spelled as the documents spell it, or else as data.classes does.
+    own_keys = set(map(label_key, known))
+    known += [name for name in settings.classes or () if label_key(name) not in own_keys]
     rows, task, _ = label_rows(rows, settings.model_copy(update=update), notes, known)
     return rows.drop_nulls("label").select(given.columns), task

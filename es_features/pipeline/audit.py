@@ -12,13 +12,13 @@ from es_features.store.model import model_folder
 
 
 def audit(job: Job, top: int) -> pl.DataFrame:
-    """id, label, suggested, probability and text of the `top` most suspect training rows."""
+    """The `top` most suspect training rows, as `id, label, suggested, probability, text`."""
     if top < 1:
         raise UserError("--top must be at least 1.")
-    stored, chosen = Stored(job, current_scores(job)), {}
-    stored.texts([], "An audit")  # refuse before the work
-    if folder.exists(job.out / "model"):
-        chosen = model_folder(job.out).meta.get("trained", {}).get("validation", {})
+    meta = model_folder(job.out).meta if folder.exists(job.out / "model") else {}
+    stored = Stored(job.with_classes(meta.get("named")), current_scores(job))
+    stored.texts([], "An audit")  # If the texts are missing, this refuses before the long work.
+    chosen = meta.get("trained", {}).get("validation", {})
     ranked, decisions, task = rank_labels(stored.training, stored.targets, chosen)
     rows = stored.rows[ranked]
     given = label_column(task, parse_labels(task, rows["label"]))

@@ -56,6 +56,19 @@ def test_from_no_labels_to_a_model(cli, table, reviews):
     assert Path("out/scores/es-features.json").stat().st_mtime_ns == scores
 
 
+@pytest.mark.parametrize(("own", "spelling"), [("", "billing"), ("Billing", "Billing")])
+def test_the_file_and_data_classes_spell_a_class_one_way(cli, table, reviews, own, spelling):
+    """The documents' own labels decide the spelling, then data.classes, and the file last."""
+    texts, _ = reviews(60)
+    table(Path("a.csv"), text=texts, label=[own, own and "praise"] * 2 + [""] * 56)
+    labels = ["praise", "praise", *["BILLING", "praise"] * 19]  # The first is wrong.
+    table(Path("labels.csv"), id=range(4, 44), label=labels)
+    cli("run", "--train=a.csv", LABELS, data__classes=["billing", "praise"])
+    assert metrics()["classes"] == load_model("out").classes == [spelling, "praise"]
+    assert load_model("out").predict(["a waste of time, it broke quickly"]).tolist() == [spelling]
+    assert f"\n4,praise,{spelling}," in cli("audit", "out").out
+
+
 def test_a_corrected_audit_goes_back(cli, table, reviews):
     texts, labels = reviews(200)
     texts = [f"=1+1 {text}" for text in texts]  # so that each gets an apostrophe

@@ -2,6 +2,7 @@
 
 import io
 import json
+import random
 
 import numpy as np
 import polars as pl
@@ -30,8 +31,67 @@ def task(request, cli, reviews, tmp_path, monkeypatch):
         )
     settings = {"data__task": request.param, "data__weight": "w", "data__unlabeled": "more.parquet"}
     shown = cli("run", "--train", "train.parquet", "--test", "test.parquet", **settings).out
-    assert "Always guessing" in shown and "unlabeled documents" in shown
+    assert "Always guessing" in shown
     return request.param
+
+
+#: For each task, the labels of a document about the first topic and about the second.
+TOPICS = {"multiclass": ["a", "b"], "multilabel": [["a"], ["b"]], "regression": [1.0, 5.0]}
+
+
+def about(topics, words, seed=0):
+    """For each topic, a text of six words out of its `words`. Topics share no word."""
+    rng = random.Random(seed)
+    # Scrambled, so that no part of a word gives its topic away.
+    spelled = [f"{number:x}" for number in random.Random(0).sample(range(16**8), 2 * words)]
+    return [" ".join(rng.sample(spelled[topic::2], 6)) for topic in topics]
+
+
+def run_on_topics(cli, folder, task, texts, labels, **settings):
+    pl.DataFrame({"text": texts, "label": labels}).write_parquet(folder / "a.parquet")
+    return cli("run", "--train", folder / "a.parquet", "--out", folder, data__task=task, **settings)
+
+
+@pytest.mark.parametrize("task_name", TOPICS)
+def test_unlabeled_texts_are_used_when_they_teach_new_words(cli, table, tmp_path, task_name):
+    texts, labels = about([0, 1] * 50, 800), TOPICS[task_name] * 50
+    more = table(tmp_path / "more.csv", text=about([0, 1] * 1500, 800, seed=1))
+    shown = run_on_topics(cli, tmp_path, task_name, texts, labels, data__unlabeled=more).out
+    assert "Also learned from" in shown and "of 3,000 unlabeled documents" in shown
+    # Only the unlabeled texts can have taught the words of these texts.
+    labeled = {word for text in texts for word in text.split()}
+    new = [
+        " ".join(sorted(set(text.split()) - labeled)) for text in about([0, 1] * 100, 800, seed=2)
+    ]
+    decisions = load_model(tmp_path).decide(new)[:, -1]
+    assert (decisions[1::2] > decisions[::2]).mean() > 0.9
+
+
+@pytest.mark.parametrize("task_name", TOPICS)
+def test_unlabeled_texts_are_left_out_when_they_mislead(cli, table, tmp_path, task_name):
+    texts, labels = about([0, 1] * 50, 250), TOPICS[task_name] * 50
+    # Each text repeats one labeled text of a topic, and then mixes in words of the other topic.
+    others = about([1, 0] * 750, 250, seed=1)
+    mixed = [f"{texts[i % 10]} {texts[i % 10]} {other}" for i, other in enumerate(others)]
+    more = table(tmp_path / "more.csv", text=mixed)
+    shown = run_on_topics(cli, tmp_path, task_name, texts, labels, data__unlabeled=more).out
+    assert "Left out 1,500 unlabeled documents, as validation showed no gain" in shown
+
+
+@pytest.mark.parametrize("task_name", TOPICS)
+def test_audit_puts_planted_mistakes_first(cli, tmp_path, task_name):
+    texts, right = about([0, 1] * 100, 20), TOPICS[task_name] * 100
+    labels = [right[row + 1] if row in (10, 51) else right[row] for row in range(200)]
+    run_on_topics(cli, tmp_path, task_name, texts, labels)
+    cli("audit", tmp_path, "--top", 2, "--output", tmp_path / "suspects.parquet")
+    found = pl.read_parquet(tmp_path / "suspects.parquet").sort("id")
+    assert found.columns == ["id", "label", "suggested", "probability", "text"]
+    assert found.select("id", "label", "text").rows() == [
+        (str(row), labels[row], texts[row]) for row in (10, 51)
+    ]
+    wanted = [right[10], right[51]]
+    is_numeric = task_name == "regression"
+    assert found["suggested"].to_list() == (pytest.approx(wanted, abs=1) if is_numeric else wanted)
 
 
 def test_the_command_line_and_the_estimator_give_one_model(task):
@@ -55,7 +115,6 @@ def test_evaluate_and_predict_agree_with_the_run(task, cli, tmp_path):
     wanted = list(load_model("out").predict(pl.read_parquet("test.parquet")["text"]))
     assert found == (pytest.approx(wanted) if task == "regression" else wanted)
     assert "waste" in cli("explain", "out", "a waste of time").out
-    assert cli("audit", "out").out.startswith("id,label,suggested,probability,text")
     cli("report", "out")
 
 

@@ -1,8 +1,8 @@
 """Find the skip-grams that enough documents hold.
 
 A gram is never in more documents than its prefix, so the tree grows one level at a time from
-the occurrences of the frequent grams above. Trees under different first lemmas share nothing:
-each range of first lemmas is mined alone, which spreads the work and bounds its memory.
+the occurrences of the frequent grams above. Trees under different first lemmas share nothing. So
+each range of first lemmas, called a part, is mined alone, which spreads the work and bounds memory.
 """
 
 import math
@@ -21,14 +21,15 @@ from es_features.progress import progress
 from es_features.skipgrams.settings import MAX_SLOP, SHORT_N, SHRINK, MinDf
 from es_features.skipgrams.vocabulary import MAX_SIZE, Vocabulary
 
-# An occurrence is one integer: its document, the position after its last lemma, and its gap.
+# An occurrence is one integer. Bits 35 and up hold its document, bits 34..3 the position after its
+# last lemma, and bits 2..0 its gap: the number of tokens that it has skipped.
 _POSITION, _DOCUMENT = 3, 35
 _MAX_TOKENS, _MAX_DOCUMENTS = 2**32 - 1, 2**28
 _PART_TOKENS = 2**22  # first-lemma occurrences in one part, unless one lemma alone has more
-_COLUMN_BYTES = 200  # at the peak of any later stage: its name, hash slots and solver state
-# A lemma's tally. From _GAPS on, it counts documents by their tightest match.
+_COLUMN_BYTES = 200  # the most that later stages need for a column's name, hash slots and weights
+# The slots of a lemma's tally. Slot `_GAPS + g` counts documents whose tightest match has gap g.
 _LAST_DOCUMENT, _TIGHTEST, _COUNT, _GAPS = range(4)
-_FIELDS = 8
+_TALLY_SIZE = 8
 
 
 class _Level(NamedTuple):
@@ -73,7 +74,7 @@ def mine(
         occurrences = np.empty(reached[high] - reached[low] + 1, np.int64)
         _find(packed, tokens.offsets, low, high, occurrences)
         runs, numbers = np.array([[0, len(occurrences) - 1]]), np.zeros(1, np.int64)
-        levels, tallies = [], np.zeros(len(order) * _FIELDS, np.int32)
+        levels, tallies = [], np.zeros(len(order) * _TALLY_SIZE, np.int32)
         for n in range(1, max_n + 1):
             needed = max(least, 2) if min_df == "auto" and n > SHORT_N else least
             steps = (runs[:, 1] - runs[:, 0]) * len(slops)
@@ -99,7 +100,7 @@ def mine(
         for i, levels in enumerate(in_threads(mine_part, range(len(cuts) - 1))):
             parts.append(levels)
             size += sum(len(level.gram) for level in levels)
-            # Half of the extrapolation: only a job that is clearly too large is refused early.
+            # Halve the extrapolated size, so that only a clearly oversized job is refused early.
             expected = max(size, size * reached[-1] / reached[cuts[i + 1]] / 2)
             require_memory(expected * _COLUMN_BYTES, f"{expected:,.0f} or more columns", SHRINK)
             bar.update(int(reached[cuts[i + 1]] - reached[cuts[i]]))
@@ -150,7 +151,7 @@ def _join(parts: list[list[_Level]], lemmas: list[str], n_documents: int) -> Voc
 
 
 def _packed(tokens: Tokens, rank: Ints) -> Ints:
-    """Each token as `rank << 3 | reach`, so that a step reads one number. Rare lemmas are -8."""
+    """Each token as `rank << 3 | skip_limit`, so a step reads one number. Rare lemmas are -8."""
 
     def pack(run: tuple[int, int]) -> Ints:
         part = tokens.rows(*run)
@@ -166,10 +167,11 @@ def _packed(tokens: Tokens, rank: Ints) -> Ints:
 
 
 @jitable
-def reach(ids: Ints, at: int) -> int:
-    """A match can step to a document's token `at` by skipping fewer tokens than this.
+def skip_limit(ids: Ints, at: int) -> int:
+    """A match may step to a document's token `at` only by skipping fewer tokens than this.
 
-    It stays within the document, and takes a lemma at its earliest place after the one before.
+    A longer step would start before the document, or would skip a copy of the same lemma. A match
+    always takes a lemma at its earliest place.
     """
     found = min(at, MAX_SLOP + 1)
     for back in range(MAX_SLOP, 0, -1):
@@ -185,12 +187,12 @@ def _pack(ids: Ints, offsets: Ints, rank: Ints, packed: Ints) -> None:
         lemmas = data_pointer(ids[first:])
         for at in range(offsets[document + 1] - first):
             number = rank[lemmas[at]]
-            packed[first + at] = number << 3 | reach(lemmas, at) * (number >= 0)
+            packed[first + at] = number << 3 | skip_limit(lemmas, at) * (number >= 0)
 
 
 @kernel
 def _count(ids: Ints, counts: Ints) -> None:
-    """np.bincount would first copy all the ids to 64 bits."""
+    """Count each lemma id in `counts`. `np.bincount` would first copy all the ids to 64 bits."""
     for lemma in ids:
         counts[lemma] += 1
 
@@ -220,8 +222,9 @@ def _extend(
 ) -> int:
     """Grow each gram, whose occurrences are one of the `runs`, by one lemma.
 
-    Fills a row of `grams` for each frequent result: parent, lemma, its run in `extended`, and
-    its documents by tightest gap. Returns their number. The last level has no `extended`.
+    Each frequent new gram gets a row of `grams`: its parent, its lemma, the start and stop of its
+    occurrences in `extended`, and its number of documents for each tightest gap. Returns the number
+    of rows. On the last level, `extended` is empty.
     `slops` is a tuple since its length is then compiled in, which unrolls the loops over it.
     """
     end = len(occurrences) - 1
@@ -245,7 +248,7 @@ def _extend(
                 fits = (skipped < token & 7) & (gap + skipped < len(slops))
                 n_steps += skipped == 0 if from_root else fits
         for i in range(n_steps):
-            at, document, gap = lemmas[i] * _FIELDS, (steps[i] >> _DOCUMENT) + 1, steps[i] & 7
+            at, document, gap = lemmas[i] * _TALLY_SIZE, (steps[i] >> _DOCUMENT) + 1, steps[i] & 7
             seen[n_seen] = lemmas[i]
             n_seen += tally[at + _COUNT] == 0
             tally[at + _COUNT] += 1
@@ -256,7 +259,7 @@ def _extend(
             tally[at + _LAST_DOCUMENT], tally[at + _TIGHTEST] = document, gap
         before = found
         for i in range(n_seen):
-            lemma, at, df = seen[i], seen[i] * _FIELDS, 0
+            lemma, at, df = seen[i], seen[i] * _TALLY_SIZE, 0
             for field in range(_GAPS, _GAPS + len(slops)):
                 df += tally[at + field]
             place[lemma] = -1
@@ -268,7 +271,7 @@ def _extend(
                 for gap in range(len(slops)):
                     grams[found, 4 + gap] = tally[at + _GAPS + gap]
                 found += 1
-            for field in range(_FIELDS):
+            for field in range(_TALLY_SIZE):
                 tally[at + field] = 0
         if len(extended) and found > before:
             for i in range(n_steps):

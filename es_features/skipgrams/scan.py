@@ -15,7 +15,7 @@ from es_features.kernels.lanes import value_in_bucket
 from es_features.kernels.matrix import Rows, stack
 from es_features.kernels.resources import require_memory
 from es_features.kernels.threads import in_threads
-from es_features.skipgrams.mining import reach
+from es_features.skipgrams.mining import skip_limit
 from es_features.skipgrams.score import apply_idf, match_weight, score
 from es_features.skipgrams.settings import SHRINK, Weighting
 from es_features.skipgrams.tree import (
@@ -39,8 +39,8 @@ _AHEAD = 48  # look-ups that are under way at once
 _RADIX_BITS = 11
 
 
-class _Lists(NamedTuple):
-    """Room for one document's packed integers."""
+class _Buffers(NamedTuple):
+    """Work arrays for one document. `_scan` describes the integers that are packed in them."""
 
     tokens: Ints
     keys: Ints
@@ -85,14 +85,16 @@ class Scanner:
     def _score(self, tokens: Tokens, numbers: Ints) -> Rows:
         vocabulary, slops = self.vocabulary, tuple(range(self.vocabulary.max_slop + 1))
         # The most grams that can start at one token. Memory that is never touched costs nothing.
-        fan = math.comb(vocabulary.max_n + vocabulary.max_slop, len(slops))
-        shape = len(_Lists._fields), int(tokens.lengths.max()) * fan + 2**_RADIX_BITS
-        lists, sums = _Lists(*np.empty(shape, np.int64)), np.zeros((2, len(slops)))
-        room = len(slops) + min(len(tokens.ids) * fan * len(slops), len(tokens) * len(vocabulary))
-        data, indices = np.empty(room, np.float32), np.empty(room, np.int32)
+        per_token = math.comb(vocabulary.max_n + vocabulary.max_slop, len(slops))
+        shape = len(_Buffers._fields), int(tokens.lengths.max()) * per_token + 2**_RADIX_BITS
+        buffers, sums = _Buffers(*np.empty(shape, np.int64)), np.zeros((2, len(slops)))
+        capacity = len(slops) + min(
+            len(tokens.ids) * per_token * len(slops), len(tokens) * len(vocabulary)
+        )
+        data, indices = np.empty(capacity, np.float32), np.empty(capacity, np.int32)
         indptr = np.zeros(len(tokens) + 1, np.int64)
         ids, tree = numbers.take(tokens.ids), (self._table, vocabulary.level_ends)
-        _scan(ids, tokens.offsets, *tree, slops, lists, sums, data, indices, indptr)
+        _scan(ids, tokens.offsets, *tree, slops, buffers, sums, data, indices, indptr)
         data, indices = data[: indptr[-1]].copy(), indices[: indptr[-1]].copy()
         scores = Rows(data, indices, indptr, len(vocabulary))
         if self.weighting == "idf":  # in place, while the block is still in the cache
@@ -115,7 +117,7 @@ def _scan(
     table: Ints,
     level_ends: Ints,
     slops: tuple[int, ...],
-    lists: _Lists,
+    buffers: _Buffers,
     sums: Floats,
     data: Floats,
     indices: Ints,
@@ -130,7 +132,7 @@ def _scan(
         bits     63..37             36..8           7..3           2..0
         hit      0                  first column    slops' bits    gap
         step     0                  next position, in 36..3        gap
-        token    its `next_bit`     its `reach`, in 36..32; lemma + 1, in 31..0
+        token    its `next_bit`     its `skip_limit`, in 36..32; lemma + 1, in 31..0
 
     Take "waste of time", where "waste" is column 7, and "waste time" has columns 40 and 41 for
     slops 1 and 2:
@@ -144,13 +146,13 @@ def _scan(
     """
     for row in range(len(offsets) - 1):
         n_keys = length = offsets[row + 1] - offsets[row]
-        _start(data_pointer(ids[offsets[row] :]), length, len(slops), lists)
+        _start(data_pointer(ids[offsets[row] :]), length, len(slops), buffers)
         n_hits = 0
-        # A whole level at once: its look-ups do not depend on each other, so their misses overlap.
+        # A whole level at once: its look-ups do not depend on each other, so cache misses overlap.
         for _ in range(len(level_ends)):
-            n_nodes, n_hits = _look_up(table, n_keys, n_hits, lists)
-            n_keys = _extend(n_nodes, len(slops), lists)
-        hits = _sort_by_column(n_hits, level_ends[-1], lists)
+            n_nodes, n_hits = _look_up(table, n_keys, n_hits, buffers)
+            n_keys = _extend(n_nodes, len(slops), buffers)
+        hits = _sort_by_column(n_hits, level_ends[-1], buffers)
         start = indptr[row]
         indptr[row + 1] = _add_up(hits, level_ends, len(slops), sums, data, indices, start)
         scores = data[start : indptr[row + 1]]
@@ -159,31 +161,31 @@ def _scan(
 
 
 @jitable
-def _start(ids: Ints, length: int, n_slops: int, lists: _Lists) -> None:
+def _start(ids: Ints, length: int, n_slops: int, buffers: _Buffers) -> None:
     """Pack a document's tokens, and make a key from the root to each."""
-    tokens, keys = data_pointer(lists.tokens), data_pointer(lists.keys)
-    steps = data_pointer(lists.steps)
+    tokens, keys = data_pointer(buffers.tokens), data_pointer(buffers.keys)
+    steps = data_pointer(buffers.steps)
     for at in range(length):
-        tokens[at] = next_bit(ids[at]) * (ids[at] >= 0) | reach(ids, at) << 32 | ids[at] + 1
+        tokens[at] = next_bit(ids[at]) * (ids[at] >= 0) | skip_limit(ids, at) << 32 | ids[at] + 1
         keys[at], steps[at] = key_of(ROOT, ids[at] + 1), (at + 1) << 3
     for at in range(length, length + n_slops):
         tokens[at] = 0
 
 
 @jitable
-def _look_up(table: Ints, n_keys: int, n_hits: int, lists: _Lists) -> tuple[int, int]:
+def _look_up(table: Ints, n_keys: int, n_hits: int, buffers: _Buffers) -> tuple[int, int]:
     """Find the keys. Fills `nodes` and `places`, adds to `hits`, and returns both new sizes."""
-    keys, steps = data_pointer(lists.keys), data_pointer(lists.steps)
-    nodes, places = data_pointer(lists.nodes), data_pointer(lists.places)
-    homes, values = data_pointer(lists.homes), data_pointer(lists.spare)
-    size, table, hits = len(table), data_pointer(table), data_pointer(lists.hits)
+    keys, steps = data_pointer(buffers.keys), data_pointer(buffers.steps)
+    nodes, places = data_pointer(buffers.nodes), data_pointer(buffers.places)
+    homes, values = data_pointer(buffers.homes), data_pointer(buffers.spare)
+    size, table, hits = len(table), data_pointer(table), data_pointer(buffers.hits)
     n_nodes = onward = 0
-    while n_keys:  # a key whose bucket is full waits a round for the next one to load
+    while n_keys:  # A key that is missing from a full bucket tries the next bucket next round.
         for i in range(n_keys):
             homes[i] = (home(keys[i], size) + onward) & (size - 1)
         for i in range(min(n_keys, _AHEAD)):
             prefetch(table, homes[i])
-        # Apart from the next loop, whose stores would make each load wait for the last.
+        # This is kept apart from the next loop, whose stores would make each load wait its turn.
         for i in range(n_keys):
             prefetch(table, homes[min(i + _AHEAD, n_keys - 1)])
             is_full = np.int64(table[homes[i] + 3] != 0)
@@ -202,27 +204,27 @@ def _look_up(table: Ints, n_keys: int, n_hits: int, lists: _Lists) -> tuple[int,
 
 
 @jitable
-def _extend(n_nodes: int, n_slops: int, lists: _Lists) -> int:
-    """Make a key from each of `nodes` to each token within its reach. Returns their number."""
-    keys, steps = data_pointer(lists.keys), data_pointer(lists.steps)
-    nodes, places = data_pointer(lists.nodes), data_pointer(lists.places)
-    tokens, n_keys = data_pointer(lists.tokens), 0
+def _extend(n_nodes: int, n_slops: int, buffers: _Buffers) -> int:
+    """Make a key from each of `nodes` to each token that it may step to. Returns their number."""
+    keys, steps = data_pointer(buffers.keys), data_pointer(buffers.steps)
+    nodes, places = data_pointer(buffers.nodes), data_pointer(buffers.places)
+    tokens, n_keys = data_pointer(buffers.tokens), 0
     for i in range(n_nodes):
         node, position, gap = nodes[i], places[i] >> 3, places[i] & 7
         for skipped in range(n_slops):
             token = tokens[position + skipped]
             keys[n_keys] = key_of(node, token & 0xFFFFFFFF)
             steps[n_keys] = ((position + skipped + 1) << 3) + gap + skipped
-            in_reach = (skipped < token >> 32 & 7) & (gap + skipped < n_slops)
-            n_keys += in_reach & ((node & token) >> NEXT != 0)
+            is_allowed = (skipped < token >> 32 & 7) & (gap + skipped < n_slops)
+            n_keys += is_allowed & ((node & token) >> NEXT != 0)
     return n_keys
 
 
 @jitable
-def _sort_by_column(size: int, n_columns: int, lists: _Lists) -> Any:
-    """The hits, and then a huge one. A radix sort is several times faster here than comparing."""
-    hits, spare = data_pointer(lists.hits), data_pointer(lists.spare)
-    counts, places = data_pointer(lists.keys), data_pointer(lists.steps)
+def _sort_by_column(size: int, n_columns: int, buffers: _Buffers) -> Any:
+    """The sorted hits, then a sentinel. Radix sort is several times faster here than comparing."""
+    hits, spare = data_pointer(buffers.hits), data_pointer(buffers.spare)
+    counts, places = data_pointer(buffers.keys), data_pointer(buffers.steps)
     bits = 6
     while n_columns >> bits:
         bits += 1
@@ -252,7 +254,7 @@ def _sort_by_column(size: int, n_columns: int, lists: _Lists) -> Any:
 def _add_up(
     hits: Ints, level_ends: Ints, n_slops: int, sums: Floats, data: Floats, indices: Ints, at: int
 ) -> int:
-    """Write each column that the sorted `hits` reach, and its frequency. Returns the next `at`."""
+    """Write each column that the sorted `hits` match, and its frequency. Returns the next `at`."""
     weights, frequency = data_pointer(sums[0]), data_pointer(sums[1])  # both by gap
     data, indices, i = data_pointer(data), data_pointer(indices), 0
     for level in range(len(level_ends)):

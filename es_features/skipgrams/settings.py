@@ -8,8 +8,8 @@ from es_features.settings import Section
 
 MAX_N = 8
 MAX_SLOP = 4
-# With min_df="auto", a longer gram needs two documents. In a small corpus, those that have just
-# one would be nine columns in ten, and predict nothing.
+# With min_df="auto", a gram of more lemmas than this must be in two documents. In a small corpus,
+# long grams that are in just one would make up nine columns in ten, and predict nothing.
 SHORT_N = 2
 
 Weighting = Literal["idf", "score"]
@@ -18,6 +18,7 @@ MinDf = (
     | Annotated[float, Field(gt=0, le=1, strict=True)]  # a share of them
     | Literal["auto"]
 )
+#: The remedy that ends an error about too many columns.
 SHRINK = "Raise min_df, or lower max_n or max_slop."
 
 

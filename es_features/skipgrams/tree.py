@@ -17,7 +17,7 @@ from es_features.kernels.compiled import data_pointer, jitable, kernel, prefetch
 from es_features.skipgrams.vocabulary import Vocabulary
 
 SLOPS, NODE, NEXT = 3, 8, 37
-#: As a value, the root. As a mask, all of a value but its next lemmas.
+#: `ROOT` is the root's value. `BELOW_NEXT` is a mask that clears a value's next lemmas.
 ROOT = BELOW_NEXT = (1 << NEXT) - 1
 BUCKET = 8
 
@@ -49,7 +49,7 @@ def next_bit(lemma: int) -> int:
 
 @kernel
 def _fill(parent: Ints, token: Ints, gram: Ints, slop: Ints, values: Ints, table: Ints) -> None:
-    """Enter every gram in `table`. `values` is room for each gram's value, and last the root's."""
+    """Enter every gram in `table`. `values` receives each gram's value, and then the root's."""
     for i in range(len(parent)):
         values[i] = (len(gram) + i) << NODE
     values[-1] = ROOT

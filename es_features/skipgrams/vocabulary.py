@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from es_features.store.folder import Draft, Folder
 
-MAX_SIZE = 2**28 - 2  # of grams and of columns: the scanner packs both into one integer
+MAX_SIZE = 2**28 - 2  # the most grams, and the most columns, that the scanner's integers can hold
 ARRAYS = {
     "parent": np.int32,
     "token": np.int32,
@@ -140,7 +140,7 @@ class Vocabulary:
         return replace(self, df=df, n_documents=n_documents)
 
     def most_frequent(self, count: int | None) -> "Vocabulary":
-        """The `count` columns with the highest df. Of equals, the earlier and so shorter stay."""
+        """The `count` columns with the highest df. In a tie, the shorter gram stays."""
         if count is None:
             return self
         return self.select(np.sort(np.argsort(-self.df, kind="stable")[:count]))

@@ -1,4 +1,4 @@
-"""What users get to read when something is wrong."""
+"""The error that users see, and a filter that makes their text safe to print."""
 
 import re
 
@@ -8,5 +8,5 @@ class UserError(ValueError):
 
 
 def printable(text: str) -> str:
-    """Users' text must not steer the terminal."""
+    """The text with spaces for control characters, so that it cannot control the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", " ", text)

@@ -63,7 +63,7 @@ class Job(Section):
         return self.cluster.enabled and (named or not self.source.index)
 
     def with_classes(self, classes: Any) -> "Job":
-        """With the data.classes that a stored model was trained with, unless this job sets any."""
+        """This job with a stored model's `classes` as data.classes, unless it sets its own."""
         data = self.data.model_copy(update={"classes": self.data.classes or classes})
         return self.model_copy(update={"data": data})
 
@@ -77,7 +77,7 @@ class Job(Section):
 
 
 def load_job(file: str | None, flags: dict[str, str | None], assignments: list[str]) -> Job:
-    """Later sources win: the file, ES_URL, `flags` (by dotted key), then `key=value` pairs."""
+    """Merge the file, ES_URL, `flags` (by dotted key) and `key=value` pairs. Later ones win."""
     try:
         values = tomllib.loads(Path(file).read_text("utf-8-sig")) if file else {}
     except ValueError as error:
@@ -108,7 +108,7 @@ def _with_address(values: dict[str, Any], overrides: dict[str, Any]) -> Job:
     job, url = Job.checked(**values), os.environ.get("ES_URL")
     if not url or overrides.get("cluster.url") is not None:
         return job
-    # ES_URL is only an address. Left over in a shell, it must not upload anyone's documents.
+    # ES_URL alone never turns the cluster on: one left over in a shell must not upload documents.
     if job.cluster.enabled or "index" in job.cluster.model_fields_set or job.source.index:
         return Job.checked(**values | {"cluster": values.get("cluster", {}) | {"url": url}})
     log.info("ES_URL is not used, as the job names no cluster.index")
@@ -116,7 +116,7 @@ def _with_address(values: dict[str, Any], overrides: dict[str, Any]) -> Job:
 
 
 def _parse(key: str, text: str) -> Any:
-    """A TOML value where the text is one, so that strings need no quotes."""
+    """The text as a TOML value, or else as a string, so that strings need no quotes."""
     if key.rpartition(".")[2] in _TEXT_KEYS and not text.startswith(("[", "{", '"', "'")):
         return text
     try:

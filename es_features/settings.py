@@ -15,7 +15,7 @@ class Section(BaseModel):
 
     @classmethod
     def checked(cls, **values: Any) -> Self:
-        """Like the constructor, with a one-line error. It never repeats a value, for secrets."""
+        """Like the constructor, but its one-line error omits the value, which may be secret."""
         plain = {k: v.item() if hasattr(v, "dtype") else v for k, v in values.items()}
         try:
             return cls(**plain)

@@ -1,1 +1,1 @@
-"""Text to lemma ids."""
+"""Turn text into lemma ids."""

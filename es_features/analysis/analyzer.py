@@ -17,11 +17,11 @@ from es_features.errors import UserError
 
 _BATCH_CHARS = 2**25
 _CACHE_CHUNKS = 500_000
-_LONGEST_WORD = 50  # anything longer is no word, and slows lemmatizers down
+_LONGEST_WORD = 50  # Longer tokens are not real words, and would slow lemmatizers down.
 
 
 class Analyzer:
-    """Texts to tokens. Models and dictionaries load on first use.
+    """Turns texts into tokens. Models and dictionaries load on first use.
 
     Stanza's answers are kept in the `journal` file, if there is one, so that a long run resumes.
     """
@@ -35,7 +35,7 @@ class Analyzer:
 
     @classmethod
     def recorded(cls, identity: dict[str, Any]) -> Self:
-        """The analyzer that an index or a model was made with. No other will do."""
+        """The analyzer that an index or a model was made with, or an error if it is unavailable."""
         if identity["rules"] > RULES_VERSION:
             raise UserError(
                 f"This was made with token rules {identity['rules']}, and this release knows up "
@@ -59,7 +59,7 @@ class Analyzer:
         return Analyzer.recorded, (self.identity(),)
 
     def identity(self) -> dict[str, Any]:
-        """All that decides the lemmas, to be stored beside whatever is made from them."""
+        """The settings and versions that determine the lemmas. Indexes and models store this."""
         lemmatizer = self.settings.lemmatizer or self._installed_lemmatizer()
         return {
             **self.settings.model_dump(),
@@ -133,7 +133,7 @@ class Analyzer:
         return [match.span() for match in re.finditer(r"\S+", chunk)]
 
     def _lemmas(self, distinct: list[str]) -> list[str]:
-        """The lemmas of each chunk, joined by spaces: lists would keep the collector busy."""
+        """Each chunk's lemmas, joined by spaces. Lists would slow the garbage collector down."""
         if not self._raw:
             return [" ".join([w[:MAX_TOKEN_CHARS] for w in chunk.split()]) for chunk in distinct]
         if len(self._cache) > _CACHE_CHUNKS:

@@ -1,6 +1,7 @@
 """Cut texts where no token can continue, and number the distinct pieces.
 
-This is the only pass over every byte. All finer rules run in Python, once per distinct chunk.
+Such a piece is a chunk: usually one word or one punctuation mark. This is the only pass over every
+byte. All finer rules run in Python, once per distinct chunk.
 """
 
 import string
@@ -12,7 +13,8 @@ import numpy as np
 from es_features.kernels.arrays import Ints
 from es_features.kernels.compiled import data_pointer, jitable, kernel, prefetch
 
-# What a byte is: part of a chunk, between chunks, a chunk, or a chunk unless it opens a tag.
+# The kinds of byte: one that continues a chunk, one that separates chunks, one that is a chunk by
+# itself, and "<", which is a chunk by itself unless it opens an HTML tag.
 _PART, _SPACE, _ALONE, _TAG = range(4)
 _LT, _GT, _SLASH, _BANG, _EQUALS, _BLANK = b"<>/!= "
 _LONGEST_TAG = 2000
@@ -26,11 +28,11 @@ PUNCTUATION[[ord(mark) for mark in string.punctuation if mark not in "'&#;"]] = 
 
 
 class Chunks(NamedTuple):
-    ids: Ints
-    offsets: Ints  # of each text in `ids`
+    ids: Ints  # each chunk's index in `distinct`
+    offsets: Ints  # where each text starts in `ids`
     distinct: list[str]
     last_text: bytes
-    starts: Ints  # of its chunks, in bytes; then unused room
+    starts: Ints  # the byte at which each chunk of `last_text` starts, and then unused entries
 
     @property
     def places(self) -> list[int]:
@@ -47,7 +49,7 @@ def cut(texts: Sequence[str], kinds: Ints, skip_tags: bool = False) -> Chunks:
     encoded = [text.encode(errors="replace") for text in texts]
     bounds = np.cumsum([0, *map(len, encoded)])
     data = np.frombuffer(b"".join(encoded), np.uint8)
-    # Of one text at a time, so that they stay in the cache.
+    # These buffers are reused for each text, so that they stay in the processor's cache.
     starts, ends, codes = np.empty((3, np.diff(bounds).max(initial=0) + 1), np.int64)
     ids, offsets = np.empty(len(data), np.int32), np.zeros(len(texts) + 1, np.int64)
     distinct = np.empty(2 * len(data), np.uint8)
@@ -79,14 +81,17 @@ def _tag_end(data: Ints, start: int, stop: int) -> int:
 
 @jitable
 def _cut(data: Ints, at: int, stop: int, kinds: Ints, starts: Ints, ends: Ints, codes: Ints) -> int:
-    """Find each chunk's bounds, and its code: its last bytes, mixed with any before those."""
+    """Fill in each chunk's start, end and hash code, and return the number of chunks.
+
+    The code is the chunk's last eight bytes, mixed with any earlier ones.
+    """
     found, start, code, before = 0, at, 0, _SPACE
     while at < stop:
         kind: Any = np.int64(kinds[data[at]])
         step = 1
         if kind == _TAG and _tag_end(data, at, stop) > at:
             kind, step = _SPACE, _tag_end(data, at, stop) - at
-        # With no branch on the length of a word, which no processor can predict.
+        # Masks replace a branch at the end of each word, which the processor could not predict.
         starts[found], ends[found], codes[found] = start, at, code
         continues: Any = -np.int64(kind | before == _PART)
         found += (before != _SPACE) & ~continues
@@ -113,8 +118,8 @@ def _number(
 ) -> int:
     """Fill `ids`, and `distinct` with each new chunk and a space. Returns the bytes used there.
 
-    A row of the hash `table` is a chunk's code, length, id and place in `distinct`. Gives up,
-    with -1, when half of the rows are taken.
+    A row of the hash `table` is a chunk's code, length, id and place in `distinct`. Returns -1
+    once half of the rows are taken, and the caller then tries a larger table.
     """
     slots, table = len(table), data_pointer(table)
     data, distinct, ids = data_pointer(data), data_pointer(distinct), data_pointer(ids)
@@ -129,7 +134,7 @@ def _number(
             start, length, at = starts[i], ends[i] - starts[i], 4 * _home(codes[i], slots)
             while table[at + 1]:
                 same = (table[at] == codes[i]) & (table[at + 1] == length)
-                if same and length > 8:  # a shorter chunk is its own code
+                if same and length > 8:  # Up to eight bytes, equal codes mean equal chunks.
                     for k in range(length):
                         same &= distinct[table[at + 3] + k] == data[start + k]
                 if same:
@@ -177,6 +182,6 @@ def _expand(ids: Ints, offsets: Ints, bounds: Ints, parts: Ints, expanded: Ints)
     for text in range(1, len(offsets)):
         for i in range(start, offsets[text]):
             part, stop = bounds[ids[i]], bounds[ids[i] + 1]
-            while part < stop:  # not `range`, which is set up for long runs
+            while part < stop:  # A `range` loop has more overhead, and most have one step.
                 out[size], size, part = parts[part], size + 1, part + 1
         start, offsets[text] = offsets[text], size

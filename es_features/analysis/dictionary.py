@@ -16,8 +16,9 @@ from es_features.kernels.caches import cache_folder
 _NO_DICTIONARY = ("zh", "ja", "ko", "th", "vi", "none")
 # Swahili negates a verb in several places, and its dictionary drops them all.
 _HARMFUL = ("sw",)
-# The first rules name a release, and later ones a dictionary's content.
-_FIRST_RELEASE, _ITS_CONTENT = "simplemma 2.0.0", "7b93e68a2f5bf5d9"
+# Token rules 1 identify the dictionaries by simplemma's release, and later rules by their content.
+# Any release with this digest has the same dictionaries as the first that was supported.
+_FIRST_RELEASE, _FIRST_DIGEST = "simplemma 2.0.0", "7b93e68a2f5bf5d9"
 
 
 def identity(rules: Rules) -> str:
@@ -34,7 +35,7 @@ def lemmas(words: list[str], rules: Rules) -> dict[str, str]:
     if rules.version > 1 and language == "en":
         table = _english()
         return {word: table[word] for word in filter(table.__contains__, words)}
-    if rules.keeps_case:  # "WAREN" says no more than "waren"
+    if rules.keeps_case:  # Only an initial capital marks a noun, so "WAREN" is read as "waren".
         asked = [word if word.istitle() else word.lower() for word in words]
     else:
         asked = words
@@ -59,7 +60,7 @@ def _is_used(rules: Rules) -> bool:
 
 @cache
 def _files() -> dict[str, Path]:
-    """Found without importing simplemma, which naming a dictionary need not wait for."""
+    """Each language's dictionary file. Importing simplemma is slow, and is not needed for this."""
     spec: Any = find_spec("simplemma")
     folder = Path(spec.origin).parent / "strategies/dictionaries/data"
     return {file.stem: file for file in sorted(folder.glob("*.plzma"))}
@@ -74,7 +75,7 @@ def _digest(*languages: str) -> str:
 
 
 def _release() -> str:
-    if _digest(*_files()) == _ITS_CONTENT:
+    if _digest(*_files()) == _FIRST_DIGEST:
         return _FIRST_RELEASE
     from importlib.metadata import version
 
@@ -83,7 +84,7 @@ def _release() -> str:
 
 @cache
 def _english() -> dict[str, str]:
-    """Every inflected form's lemma. Kept on disk, it loads sooner than simplemma does."""
+    """Every inflected form's lemma. The table is cached on disk, which is faster than simplemma."""
     import orjson
 
     rules = xxhash.xxh3_64_hexdigest(Path(english.__file__).read_bytes())
@@ -97,7 +98,7 @@ def _english() -> dict[str, str]:
     table = english.lemmas(dict(DefaultDictionaryFactory().get_dictionary("en")))
     with suppress(OSError):
         if file:
-            file.write_bytes(orjson.dumps(table))  # if cut short, it is no JSON and is made again
+            file.write_bytes(orjson.dumps(table))  # A partial file fails to parse, and is rebuilt.
     return table
 
 

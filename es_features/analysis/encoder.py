@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 class TokenVectors(NamedTuple):
-    """The parts that a text's unit vector is the sum of, and the characters that each came from."""
+    """Each token's vector and range of characters. The vectors sum to the text's unit vector."""
 
     vectors: Floats
     starts: Ints
@@ -59,11 +59,12 @@ class Encoder:
         return _load(self.name, self.revision)
 
     def cached(self, texts: Sequence[str], *, exact: bool = False) -> Floats:
-        """`encode`, for only the texts that it has not met. Training needs no `exact` vectors."""
+        """Like `encode`, but reuses the `known` vectors. Training does not need `exact` ones."""
         keys = [xxhash.xxh3_64_intdigest(t.encode(errors="replace"), seed=exact) for t in texts]
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in self.known}
         if new:
-            # Batches of like lengths waste no padding. The hash keeps the rows' order out of it.
+            # Texts of similar length need little padding. Ties are broken by the hash, so that the
+            # order of the rows cannot change the batches.
             order = sorted(new, key=lambda key: (-len(new[key]), key))
             self._report_limit([new[key] for key in sorted(new)[:_SAMPLE]], len(new))
             with progress("Encoding", len(order)) as bar:
@@ -75,7 +76,7 @@ class Encoder:
         return np.array([self.known[key] for key in keys], np.float32)
 
     def encode(self, texts: Sequence[str], *, exact: bool = True) -> Floats:
-        """Unit vectors. Unless `exact`, a processor that has bfloat16 takes half the time."""
+        """Unit vectors. Unless `exact`, use bfloat16, which is twice as fast, if the CPU has it."""
         model = self.model
         import torch
 
@@ -89,7 +90,7 @@ class Encoder:
     def token_vectors(self, text: str) -> TokenVectors | None:
         """None unless this encoder's vector is the mean of its tokens' vectors."""
         model, (text,) = self.model, self._readable([text])
-        if not getattr(model.tokenizer, "is_fast", False):  # only those know where tokens lie
+        if not getattr(model.tokenizer, "is_fast", False):  # Only fast tokenizers give positions.
             return None
         found = model.encode(text, output_value=None, show_progress_bar=False)
         tokens, whole = (found[k].cpu().numpy() for k in ("token_embeddings", "sentence_embedding"))
@@ -102,7 +103,7 @@ class Encoder:
         return TokenVectors(tokens, *np.transpose(places)) if is_mean else None
 
     def _readable(self, texts: Sequence[str]) -> list[str]:
-        """Cut to what the encoder can read, without the lone surrogates that it would refuse."""
+        """The texts cut to the encoder's limit, without lone surrogates, which it would refuse."""
         limit = _CHARS_A_TOKEN * min(self.model.max_seq_length or 10**5, 10**5)
         return [text[:limit].encode(errors="replace").decode() for text in texts]
 
@@ -146,7 +147,10 @@ def _full_name(name: str) -> str:
     if (path := Path(name).expanduser()).is_dir() or name.startswith((".", "/", "~")):
         return str(path.resolve())
     if name.count("/") > 1 or not name.replace("/", "").isascii() or " " in name:
-        raise UserError(f"The encoder {name!r} is no folder, and no name of a model on the hub.")
+        raise UserError(
+            f"The encoder {name!r} is no folder, and no name of a model on the hub. "
+            "Correct model.encoder."
+        )
     return name if "/" in name else f"sentence-transformers/{name}"
 
 
@@ -163,7 +167,9 @@ def _load(name: str, revision: str | None) -> Any:
     _require_extra()
     if is_folder := Path(name).is_absolute():
         if (found := revision_here(name)) is None:
-            raise UserError(f"The encoder's folder {name} does not exist.")
+            raise UserError(
+                f"The encoder's folder {name} does not exist. Restore it, or correct model.encoder."
+            )
         if found != revision:
             raise UserError(
                 f"The encoder in {name} has changed since the model was trained with it. "
@@ -175,7 +181,7 @@ def _load(name: str, revision: str | None) -> Any:
 
     transformers_logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     torch.set_num_threads(min(torch.get_num_threads(), thread_count()))
-    # A revision that is here loads without a single request.
+    # Try the local copy first, so that a revision that was downloaded needs no network.
     for is_local in (True, False) if revision and not is_folder else (is_folder,):
         try:
             return SentenceTransformer(
@@ -187,6 +193,8 @@ def _load(name: str, revision: str | None) -> Any:
         except (OSError, ValueError, TypeError, KeyError) as error:
             reason = str(error).strip() or repr(error)
     if "trust_remote_code" in reason:
-        raise UserError(f"The encoder {name} needs code of its own, which is never run here.")
+        raise UserError(
+            f"The encoder {name} needs code of its own, which is never run here. Choose another."
+        )
     wanted = f"revision {revision} of " if revision and not is_folder else ""
     raise UserError(f"Could not load {wanted}the encoder {name}: {reason.splitlines()[0]}")

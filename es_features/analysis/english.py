@@ -11,7 +11,7 @@ from collections.abc import Callable
 _CLITICS = {"n't": "not", "'re": "are", "'m": "am", "'ve": "have", "'ll": "will", "'d": "would"}
 _ALL_CLITICS = ("'s", *_CLITICS)
 _NEGATED = {"ca": "can", "wo": "will", "sha": "shall", "ai": "is"}
-# As typed in a hurry. "cant" and "wont" are words too, but far rarer ones.
+# Negations typed without their apostrophe. "cant" and "wont" are words too, but far rarer ones.
 _STEMS = "do does did is was were are has have had could would should ca wo ai"
 BARE_NEGATIONS = {f"{stem}nt" for stem in _STEMS.split()} | {"cannot"}
 

@@ -11,11 +11,11 @@ from es_features.kernels.compiled import kernel
 def token_hashes(tokens: Tokens) -> Ints:
     """One uint64 per document, the same in every run and numbering. 0 means no tokens."""
     digests = (xxhash.xxh3_64_intdigest(w.encode(errors="surrogatepass")) for w in tokens.lemmas)
-    return _fold(tokens.ids, tokens.offsets, np.fromiter(digests, np.uint64, len(tokens.lemmas)))
+    return _mix(tokens.ids, tokens.offsets, np.fromiter(digests, np.uint64, len(tokens.lemmas)))
 
 
 @kernel
-def _fold(ids: Ints, offsets: Ints, lemma_hashes: Ints) -> Ints:
+def _mix(ids: Ints, offsets: Ints, lemma_hashes: Ints) -> Ints:
     """Mix each document's lemma hashes in order, with a multiply and a shift per token."""
     hashes = np.zeros(len(offsets) - 1, np.uint64)
     for document in range(len(hashes)):

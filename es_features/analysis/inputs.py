@@ -18,7 +18,7 @@ def check_collection(given: Any) -> None:
         raise UserError("Expected a list of texts, and got a table. Pass its text column.")
     # A set has no order in which the answers could come back.
     if isinstance(given, Set) or not isinstance(given, Iterable) or not getattr(given, "ndim", 1):
-        raise UserError(f"Expected a list of texts, and got {type(given).__name__}.")
+        raise UserError(f"Expected a list of texts, and got {type(given).__name__}. Pass a list.")
 
 
 def not_a_text(number: int, given: Any) -> UserError:

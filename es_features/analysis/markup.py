@@ -14,7 +14,7 @@ required reversed selected"""
 
 
 def _any_of(names: str) -> str:
-    """In lower or upper case. Mixed case is code, as in `List<Object>`."""
+    """A pattern for the names in lower or upper case. Mixed case is code, as in `List<Object>`."""
     return "|".join(f"{names} {names.upper()}".split())
 
 
@@ -39,5 +39,5 @@ def strip(text: str) -> str:
 
 
 def blank(text: str) -> str:
-    """The same, with every other character staying in its place."""
+    """The text with each tag overwritten by spaces, so that the rest keeps its positions."""
     return _MARKUP.sub(lambda tag: " " * len(tag[0]), text)

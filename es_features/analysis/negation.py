@@ -29,5 +29,6 @@ _MARKS = {
 
 
 def is_kept(word: str, lemma: str, language: str) -> bool:
+    """Whether the lemma has the same marks of negation as the word."""
     marks = _MARKS.get(language)
     return not marks or re.findall(marks, word) == re.findall(marks, lemma)

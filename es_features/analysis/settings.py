@@ -20,7 +20,7 @@ class AnalysisSettings(Section):
 
     @classmethod
     def recorded(cls, identity: dict[str, Any]) -> Self:
-        """The settings of stored work. They stand for its rules and lemmas, not for today's."""
+        """The settings of stored work, which keep its token rules and lemmatizer."""
         settings = cls.checked(analyzer=identity["analyzer"], language=identity["language"])
         settings._recorded = identity
         return settings
@@ -34,5 +34,5 @@ class AnalysisSettings(Section):
 
     @property
     def lemmatizer(self) -> str | None:
-        """The one that stored work was made with."""
+        """The lemmatizer that stored work was made with, or None for new work."""
         return (self._recorded or {}).get("lemmatizer")

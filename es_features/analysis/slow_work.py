@@ -13,7 +13,7 @@ from es_features.errors import UserError
 from es_features.kernels.threads import thread_count
 from es_features.progress import progress
 
-_WORTH_WORKERS = 4  # batches: each worker takes seconds to load its models
+_WORTH_WORKERS = 4  # Fewer batches run in this process, as a worker takes seconds to load models.
 
 
 def compute(

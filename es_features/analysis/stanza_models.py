@@ -27,7 +27,7 @@ def folder() -> Path:
 
 
 class _Package(NamedTuple):
-    """What a language's default package has of the processors that we use."""
+    """The processors that we use from a language's default package, and their files."""
 
     processors: list[str]
     models: list[Path]
@@ -35,7 +35,7 @@ class _Package(NamedTuple):
 
 
 def _package(models: Path, language: str) -> _Package | None:
-    """None if any of its files is missing."""
+    """The language's default package, or None if any of its files is missing."""
     try:
         resources = json.loads((models / "resources.json").read_bytes())
         language = resources[language].get("alias", language)
@@ -59,7 +59,10 @@ def _fetched(models: Path, language: str) -> _Package:
     if not _package(models, language):
         _load(models, language, processors="tokenize,pos,lemma", download_method="reuse_resources")
     if not (package := _package(models, language)):
-        raise UserError(f"{models} has no whole default package for {language!r}.")
+        raise UserError(
+            f"{models} has no whole default package for {language!r}. Download it again, or point "
+            "STANZA_RESOURCES_DIR at another folder."
+        )
     return package
 
 
@@ -71,7 +74,7 @@ def identity(models: Path, language: str) -> str:
 
 
 def process(models: Path, language: str, texts: list[Any], *, split_already: bool) -> Any:
-    """One document of sentences that are `split_already`, or else a document for each text."""
+    """Stanza's document for each text. With `split_already`, one document for lists of words."""
     with _ONE_AT_A_TIME:
         nlp = pipeline(models, language, split_already)
         return nlp(texts) if split_already else nlp.bulk_process(texts)

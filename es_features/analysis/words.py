@@ -12,7 +12,7 @@ from es_features.analysis import chunks, english, markup
 from es_features.analysis.tokens import Span
 
 MAX_TOKEN_CHARS = 8000  # Lucene holds a term of 32,766 bytes
-#: Ends each chunk, so that a batch of chunks takes one pass of each rule.
+#: Joins the chunks of a batch into one string, so that each rule runs once for all of them.
 END = "\n"
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
@@ -31,12 +31,13 @@ _INVISIBLE = {
     1: regex.compile(_FORMATTING, regex.V1),
     2: regex.compile(rf"{_FORMATTING}(?!{_JOINS_EMOJI}|{_SPELLS_FLAG})", regex.V1),
 }
-_UNIT = regex.compile(rf"&#?\w+;?|{_FLAG}|\X", regex.V1)  # normalizes the same alone as in a chunk
+# The smallest piece of text that normalizes the same alone as it does inside a chunk.
+_UNIT = regex.compile(rf"&#?\w+;?|{_FLAG}|\X", regex.V1)
 _BLANK = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u200b]")
 _PLAIN_MARKS = {
     **dict.fromkeys("’‘ʼ´′", "'"),
     **dict.fromkeys("“”„", '"'),
-    # As NFKC would, which is slow on Chinese.
+    # NFKC would replace these too, but it is slow on Chinese text.
     **dict(zip("，！？：；（）", ",!?:;()", strict=True)),
 }
 #: Matches most chunks that are one word, and that cleaning would not change.
@@ -105,7 +106,7 @@ class Rules:
         return text.replace("İ", "i").lower()
 
     def contractions(self, words: list[str]) -> dict[str, list[str]]:
-        """The parts of those words that have several."""
+        """The parts of each word that is an English contraction."""
         if self.language != "en":
             return {}
         return {

@@ -29,7 +29,7 @@ from es_features.store import folder, modes
 
 @contextmanager
 def _writing(job: Job, *stages: str) -> Iterator[None]:
-    """Write to the job's folder alone, and as privately as its documents and `stages` are kept."""
+    """Lock the job's folder, and make new files as private as its documents and `stages` are."""
     read = [*freshness.data_paths(job), *(job.out / stage for stage in stages)]
     read += [Path(job.data.labels).expanduser()] if job.data.labels else []
     with modes.as_private_as(read, job.out), folder.locked(job.out):
@@ -63,8 +63,9 @@ def run(options: Namespace) -> None:
     from es_features.pipeline import features
 
     job = job_of(options)
-    _ = job.matcher  # one that cannot run is refused before the long work
-    if job.model.encoder:  # and so is an encoder that cannot be had
+    # Refuse an unusable matcher or an unavailable encoder before the long work starts.
+    _ = job.matcher
+    if job.model.encoder:
         from es_features.analysis.encoder import Encoder
 
         Encoder.named(job.model.encoder)
@@ -85,10 +86,11 @@ def features(options: Namespace) -> None:
 
     job = job_of(options)
     if job.publishes and names_data(options):
+        # Files on the command line must exist. A colleague may lack those that a job file names.
         for path in freshness.data_paths(job):
-            path.stat()  # only those of a job file may be missing, as they are for a colleague
+            path.stat()
     with _writing(job, "index"):
-        if job.data.train and not job.publishes:  # a cluster is all that a colleague has
+        if job.data.train and not job.publishes:  # A published index is read from the cluster.
             _index(job)
         if options.dry_run:
             _show(features.dry_run(job))
@@ -99,7 +101,7 @@ def features(options: Namespace) -> None:
 def train(options: Namespace) -> None:
     job = scored_job(options)
     given = {key.removeprefix("features.") for key in given_settings(options)}
-    if folder.exists(job.out / "features"):  # these two act on the export, so it must have them
+    if folder.exists(job.out / "features"):  # `weighting` and `libsvm` must match the export.
         exported = freshness.exported(folder.Folder(job.out / "features"))
         unused = given - ({"weighting"} if job.model.kind == "linear" else set())
         recorded = {key: exported[key] for key in unused & exported.keys()}

@@ -1,4 +1,4 @@
-"""From a command's options to its job. An option that the command would ignore is refused."""
+"""Build a command's job from its options. An option that the command would ignore is refused."""
 
 import logging
 import re
@@ -12,7 +12,7 @@ from es_features.pipeline import freshness, inputs
 from es_features.store import folder
 
 _FLAGS = {"out": "out", "train": "data.train", "test": "data.test"}
-# The rest of [data] is about labels and splits, which new documents do not have.
+# The keys of [data] that apply to new documents. The others are about labels and splits.
 _READING = "text id format separator columns encoding max_document_chars"
 _STAGES = ("index", "features", "train")
 _CHOOSING = ("suggest", "annotate")
@@ -95,7 +95,7 @@ def names_data(options: Namespace) -> bool:
 
 
 def scored_job(options: Namespace) -> Job:
-    """A job whose stored scores are checked to come from the documents that it names."""
+    """The job, after checking that its stored scores come from the documents that it names."""
     job = job_of(options)
     if folder.exists(job.out / "scores"):
         index = folder.Folder(job.out / "scores").meta["index"]

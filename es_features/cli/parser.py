@@ -16,26 +16,27 @@ Argument = tuple[str, dict[str, Any]]
 
 
 def _argument(name: str, metavar: str | None, about: str, **options: Any) -> Argument:
-    """With no `metavar`, it is a switch."""
+    """An argument for argparse. With no `metavar`, it is a switch that takes no value."""
     return name, {"help": about, **options} | (
         {"metavar": metavar} if metavar else {"action": "store_true"}
     )
 
 
 class Command(NamedTuple):
-    """Each is run by the function of the same name in `commands`."""
+    """A command's help and arguments. The function of the same name in `commands` runs it."""
 
     summary: str
     arguments: list[Argument]
     #: The sections and keys that the command uses, or checks against stored work. `--set` refuses
-    #: all others, except that a stage lets another's pass. A job file serves every command.
+    #: all others, except that `index`, `features` and `train` accept each other's. A job file may
+    #: hold any setting.
     settings: str = ""
 
 
 _SAVED = _argument("directory", "DIR", "a job's output folder, or a model's", type=Path)
 _DIR = _argument("directory", "DIR", "the same as --out", type=Path, nargs="?")
 _FILE = _argument(
-    "file", "FILE", "- for stdin; none for source.index, or else cluster.index", nargs="?"
+    "file", "FILE", "- reads stdin; leave it out to read source.index or cluster.index", nargs="?"
 )
 _OUT = _argument("--out", "DIR", "the output folder")
 _OUTPUT = _argument("--output", "FILE", "write a .csv, .jsonl, .parquet or .xlsx", type=Path)
@@ -47,8 +48,8 @@ _READ = [
     _OUT,
 ]
 _CHECK = [
-    _argument("--train", "FILE", "stop unless the stored work was made from this"),
-    _argument("--test", "FILE", "the same, for the test documents"),
+    _argument("--train", "FILE", "stop unless the stored work has these training documents"),
+    _argument("--test", "FILE", "stop unless the stored work has these test documents"),
     _OUT,
 ]
 _ADDRESS = [
@@ -110,7 +111,7 @@ COMMANDS = {
         "test a saved model on labeled documents",
         [
             _SAVED,
-            _argument("file", "FILE", "- for stdin; none for source.index", nargs="?"),
+            _argument("file", "FILE", "- reads stdin; leave it out for source.index", nargs="?"),
             _argument("--against", "OTHER", "compare with the model in this folder", type=Path),
             _argument("--json", None, "print the keys of metrics.json"),
         ],
@@ -188,7 +189,7 @@ COMMANDS = {
 
 
 class _Version(argparse.Action):
-    """argparse's own would look the version up on every run."""
+    """Prints the version. argparse's own action would need it looked up on every run."""
 
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
         from importlib.metadata import version
@@ -215,10 +216,11 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: list[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
-    # The libraries that load next make many objects and no garbage: spare the collector's visits.
+    # The libraries that load next create many objects and no garbage, so collect it less often.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # the search reads every package's files
+    # Pydantic's search for plugins would read the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     log = logging.getLogger("es_features")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)

@@ -1,1 +1,1 @@
-"""Files to documents, labels and splits."""
+"""Read files into documents, labels and splits."""

@@ -13,8 +13,8 @@ class Member:
 
     name: str
     archive: ZipFile
-    info: ZipInfo | None = None  # a folder has none
-    files: list["Member"] = field(default_factory=list)  # two may have the same name
+    info: ZipInfo | None = None  # None for a folder
+    files: list["Member"] = field(default_factory=list)  # a list, since names can repeat
     folders: dict[str, "Member"] = field(default_factory=dict)
 
     def is_dir(self) -> bool:

@@ -1,4 +1,4 @@
-"""A batch's chosen columns, as one string per document and role."""
+"""Convert a batch's chosen columns to text: one string for each document and role."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,10 +9,11 @@ from es_features.corpus.columns import Columns
 from es_features.corpus.formats.batches import Batch, Repeated
 from es_features.errors import UserError
 
-# Leads and separates the items of a label that is a list. Being no character, it is in no text.
+# A list is held as one string, with this mark before each item. Unicode reserves it, so that no
+# real text contains it.
 LIST = "\uffff"
-_UNSET = " "  # an item that is dropped with the spaces around tags
-_UNMARKED = "\ufffe"
+_UNSET = " "  # A list item that records an explicit 0. It vanishes when the tags are stripped.
+_UNMARKED = "\ufffe"  # the label of a row whose 0/1 columns are all empty
 
 _FLAG = r"^(?:(1(?:[.,]0+)?(?:e\+00)?|true|yes|y|x)|0(?:[.,]0+)?(?:e\+00)?|false|no|n)$"
 
@@ -20,7 +21,7 @@ _FLAG = r"^(?:(1(?:[.,]0+)?(?:e\+00)?|true|yes|y|x)|0(?:[.,]0+)?(?:e\+00)?|false
 def to_frame(
     batch: Batch, columns: Columns, task: str, keywords: Sequence[str] = ()
 ) -> pl.DataFrame:
-    """`text, id, label, rating, group, weight` and any `keywords`, with null for an empty cell.
+    """A table of `text, id, label, rating, group, weight` and any `keywords`. Empty cells are null.
 
     `keywords` are the model's names for `columns.keywords`, where the file spells them otherwise.
     """
@@ -88,9 +89,10 @@ def _flagged(columns: dict[str, pl.Series]) -> pl.Expr:
 
 
 def with_unmarked_rows(rows: pl.DataFrame) -> pl.DataFrame:
-    """Settle the `label` of the rows whose 0/1 columns are all empty.
+    """Decide the `label` of the rows whose 0/1 columns are all empty.
 
-    They have no tags if their `file` marks tags and never writes a 0, or else no label.
+    If their `file` marks tags and never writes a 0, they have no tags. Otherwise they are
+    unlabeled.
     """
     label = pl.col("label")
     if not (rows["label"] == _UNMARKED).any():
@@ -120,7 +122,10 @@ def as_strings(name: str, values: Any, glue: str) -> pl.Series:
         ]
         return pl.Series(cells, dtype=pl.String)
     except (TypeError, pl.exceptions.PolarsError):
-        raise UserError(f"column {name!r} holds nested or binary values, not text") from None
+        raise UserError(
+            f"column {name!r} holds nested or binary values, not text; name another column, "
+            "or a field inside it by its dotted path"
+        ) from None
 
 
 def _string(cell: object) -> str | None:

@@ -1,7 +1,7 @@
 """Gather a job's inputs into one table of labeled, split documents.
 
-A label can depend on the very last row, and a split on every text's tokens. So texts wait on disk,
-and everything is decided from a few bytes per row.
+What a label means can depend on the very last row, and the splits depend on every text's tokens.
+So the texts wait on disk, and only a few bytes of each row stay in memory until all is decided.
 """
 
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from es_features.corpus.labels import label_rows, names_in, require_known
 from es_features.corpus.numbers import read_numbers
 from es_features.corpus.settings import DataSettings, as_list
 from es_features.corpus.sources import find_sources, naming
-from es_features.corpus.summary import Account, describe_labels
+from es_features.corpus.summary import InputSummary, describe_labels
 from es_features.errors import UserError
 from es_features.kernels.arrays import Flags, Ints
 from es_features.models.splits import SPLITS
@@ -35,27 +35,27 @@ class Corpus:
         self._settings, self._scratch = settings, scratch
         self._sources, self._reader = find_sources(settings), Reader(settings)
         self._overlap = 0
-        accounts = [Account(source.name) for source in self._sources]
-        rows, notes = self._read(accounts), list[str]()
+        summaries = [InputSummary(source.name) for source in self._sources]
+        rows, notes = self._read(summaries), list[str]()
         filled = rows.filter(pl.coalesce("label", "rating").is_not_null())["source"].unique().sort()
-        with naming(", ".join(accounts[number].name for number in filled)):
+        with naming(", ".join(summaries[number].name for number in filled)):
             rows, self.task, self._scale = label_rows(rows, settings, notes)
         rows = rows.filter(~pl.col("neutral"))
-        for number, account in enumerate(accounts):
-            with naming(account.name):
-                account.count(used := rows.filter(source=number))
+        for number, summary in enumerate(summaries):
+            with naming(summary.name):
+                summary.count(used := rows.filter(source=number))
                 if used.is_empty():
                     raise no_labels([], all_neutral=True)
-        with naming(accounts[0].name):
+        with naming(summaries[0].name):
             self.rows = _weighted(rows, settings) if settings.weight else rows
-        self.notes = [line for account in accounts for line in account.lines()]
+        self.notes = [line for summary in summaries for line in summary.lines()]
         self.notes += [*notes, describe_labels(rows, self.task)]
 
-    def _read(self, accounts: list[Account]) -> pl.DataFrame:
+    def _read(self, summaries: list[InputSummary]) -> pl.DataFrame:
         parts: list[pl.DataFrame] = []
         with progress("Reading", None) as bar:
-            for number, (source, account) in enumerate(zip(self._sources, accounts, strict=True)):
-                for frame in self._reader.read(source, account.notes):
+            for number, (source, summary) in enumerate(zip(self._sources, summaries, strict=True)):
+                for frame in self._reader.read(source, summary.notes):
                     frame.select("text", "^keywords$").write_ipc(
                         self._scratch / str(len(parts)), compression="lz4"
                     )
@@ -69,14 +69,14 @@ class Corpus:
                             empty=~pl.col("text").str.contains(r"\S"),
                         )
                     )
-                    account.read += frame.height
+                    summary.read += frame.height
                     bar.update(frame.height)
-                if not account.read:
+                if not summary.read:
                     raise UserError(f"{source.name}: there are no documents in it")
         return pl.concat(parts)
 
     def require_labels(self) -> None:
-        """Refuse what no model could learn from."""
+        """Refuse fewer than two training labels, and test labels that training does not know."""
         labels = self.rows.filter(split="train")["label"].drop_nulls()
         with naming(self._sources[0].name):
             if labels.is_empty():
@@ -90,7 +90,7 @@ class Corpus:
         return names_in(self.rows.filter(split=split), self.task)
 
     def texts(self) -> Iterator[str]:
-        """In the order of `rows`."""
+        """The texts, in the order of `rows`."""
         for frame in self._with_texts(self.rows):
             yield from frame["text"].to_list()
 
@@ -141,7 +141,7 @@ class Corpus:
         write_parquet((frame.select(columns).cast(pl.String) for frame in frames), path)
 
     def meta(self) -> dict[str, Any]:
-        """What later stages, and readers of like files, need to know."""
+        """The facts that later stages need, and the settings for reading similar files."""
         columns = self._reader.columns or Columns()
         text, id_ = list(columns.text) or None, next(iter(columns.id), None)
         keywords = list(dict.fromkeys(as_list(self._settings.keywords))) or None

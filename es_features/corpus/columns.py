@@ -31,7 +31,7 @@ class NoTextColumn(UserError):
 
 
 class Columns(NamedTuple):
-    """The columns of each role, spelt as in the file."""
+    """The names of the columns that fill each role, spelt as in the file."""
 
     text: Sequence[str] = ()
     id: Sequence[str] = ()
@@ -47,9 +47,10 @@ class Columns(NamedTuple):
 
 
 def choose(names: Sequence[str], settings: DataSettings, split: str, like: Columns) -> Columns:
-    """A role takes the column that is set, or else training's (`like`), or else a usual name.
+    """Choose each role's column: the one in `settings`, or in `like`, or one with a usual name.
 
-    Every split must have the text, id and keywords that were set. Only `train` needs the rest.
+    `like` holds the columns that training used. Every split must have the text, id and keyword
+    columns that the settings name. Only `train` must have the others too.
     """
 
     def find(role: str, required: bool = split == "train") -> list[str]:
@@ -65,8 +66,8 @@ def choose(names: Sequence[str], settings: DataSettings, split: str, like: Colum
     text = find("text", True) or _match(names, "text", _TEXT)
     if not text:
         raise UserError(
-            f"no text column among {listed(names)}; set data.text to the one that holds it or, "
-            "if the file has no header, data.columns (or data.format=lines)"
+            f"there is no text column among {listed(names)}; set data.text to the one that holds "
+            "the text. If the file has no header, set data.columns or data.format=lines"
         )
     id_, keywords = find("id", True) or _match(names, "id", _ID), find("keywords", True)
     columns = Columns(text, id_, group=find("group"), keywords=keywords)
@@ -75,7 +76,8 @@ def choose(names: Sequence[str], settings: DataSettings, split: str, like: Colum
     label = find("label") if settings.label or not settings.rating else []
     rating = [] if label else find("rating")
     if not (label or rating or settings.label or settings.rating):
-        # A keyword such as `category` or `stars` is no guess for the label, but `label` still is.
+        # A keyword column such as `category` or `stars` is never guessed to be the label. One named
+        # `label` still is, and so gets refused below.
         taken = [*text, *(name for name in keywords if plain(name) not in _LABEL[0].split())]
         others = [name for name in names if name not in taken]
         found = _match(others, "label", _TARGETS.get(settings.task, _CLASSES))
@@ -91,13 +93,13 @@ def choose(names: Sequence[str], settings: DataSettings, split: str, like: Colum
 
 
 def count_known(cells: Iterable[str], settings: DataSettings) -> int:
-    """How many cells are column names that we know: the evidence that a row is the header."""
+    """How many cells are known column names. The more, the likelier the row is the header."""
     given = {plain(name) for role in Columns._fields for name in as_list(getattr(settings, role))}
     return len((_USUAL | given) & {plain(cell) for cell in cells if cell.strip()})
 
 
 def text_names(settings: DataSettings) -> set[str]:
-    """The names, made plain, that the text column may have."""
+    """The names that the text column may have, as `plain` spells them."""
     return set(map(plain, as_list(settings.text))) or set(" ".join(_TEXT).split())
 
 
@@ -115,7 +117,7 @@ def _match(names: Sequence[str], role: str, tiers: Iterable[str], exact: str = "
 
 
 def plain(name: str) -> str:
-    """`Review Text`, `review_text` and `review/text` are one name."""
+    """A name without case, spaces or punctuation, so that `Review Text` equals `review_text`."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name[:500]).casefold()))
 
 

@@ -1,4 +1,4 @@
-"""Any supported input as batches of documents."""
+"""Read any supported input as batches of documents."""
 
 import shutil
 import sys
@@ -17,7 +17,8 @@ from es_features.corpus.settings import DataSettings, as_list
 from es_features.corpus.sources import File, Source, naming, sources_in, sources_of
 from es_features.errors import UserError
 
-_BATCH_BYTES = 2**23  # analysis costs by the distinct word, so short texts go many at a time
+# Analysis works once on each distinct word of a batch, so large batches are cheaper.
+_BATCH_BYTES = 2**23
 
 
 def read_documents(
@@ -25,8 +26,8 @@ def read_documents(
 ) -> Iterator[pl.DataFrame]:
     """Batches of `id, text` and any `keywords`: one row per document. `-` is standard input.
 
-    A role that the settings leave unset takes its column in `like`, if the file has that.
-    By the first batch, `notes` says what was read.
+    A role that the settings leave unset takes the column named in `like`, if the file has it.
+    Lines about what was read are added to `notes` before the first batch is yielded.
     """
     reader = Reader(settings.model_copy(update={"group": None}), like or Columns())
     with opened(path, "unlabeled", settings) as sources:
@@ -36,7 +37,7 @@ def read_documents(
 
 @contextmanager
 def opened(path: str, split: str, settings: DataSettings) -> Iterator[list[Source]]:
-    """All that one path or pipe holds, to be read as `split`."""
+    """The sources in one path or pipe, all assigned to `split`."""
     name, file = "standard input" if path == "-" else path, Path(path).expanduser()
     with ExitStack() as stack:
         if path == "-" or file.is_fifo():  # Readers look ahead and go back, which a pipe cannot.
@@ -63,7 +64,7 @@ def rebatched(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 
 class Reader:
-    """Reads sources in turn. Later files take the `columns` of the first where they have them."""
+    """Reads sources in turn. A later file uses the first file's `columns` if it has them."""
 
     def __init__(self, settings: DataSettings, columns: Columns | None = None) -> None:
         self.settings = settings
@@ -107,11 +108,12 @@ class Reader:
         notes: list[str],
         found: list[str],
     ) -> Iterator[pl.DataFrame]:
-        """The documents of one file. `found` is what its format noted."""
+        """The documents of one file. `found` holds the notes of its format's reader."""
         like, columns, start = self.columns, None, 0
         for batch in batches:
             before, columns = columns, self._choose(list(batch), source.split, like or Columns())
-            # A JSON field that first appears late may fill an empty role, but not take one over.
+            # A JSON field that first appears in a later batch may fill an empty role. It may not
+            # replace the field that a role already has.
             for role, old, new in zip(Columns._fields, before or columns, columns, strict=True):
                 if old and old != new:
                     raise UserError(f"the fields change after record {start:,}; set data.{role}")
@@ -140,7 +142,8 @@ class Reader:
         settings = self.settings
         if BARE_TEXT not in names:
             return choose(names, settings, split, like)
-        # Other inputs may need the text and label that were set, but no group may be lost.
+        # This input has no named columns. Outside `train`, a setting that names a column may be
+        # meant for another input. Only the keywords are needed in every split.
         roles = ["group", "weight", *([] if "label" in names else ["text", "label", "rating"])]
         for role in ["keywords", *(roles if split == "train" else [])]:
             if getattr(settings, role):

@@ -14,7 +14,8 @@ from es_features.errors import UserError
 
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
-_NAME = r"^[+\-@][\p{L}\p{N}_.\-]*$"  # as many ids are. With no bracket, it can call no function
+# Many ids look like "-a1" or "@bob". Such a cell has no bracket, so it cannot call a function.
+_NAME = r"^[+\-@][\p{L}\p{N}_.\-]*$"
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARS = 1_048_576, 16_384, 32_767
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,7 @@ def table_writer(suffix: str) -> TableWriter:
 def write_csv(frame: pl.DataFrame, file: IO[bytes], header: bool = True) -> int:
     """Write UTF-8 CSV, with an apostrophe before any text that would run as a formula.
 
-    Returns how many cells got one.
+    Returns the number of cells that got an apostrophe.
     """
     # Column names can come from the user's labels, so they are guarded like any cell.
     names = pl.DataFrame([frame.columns], orient="row")

@@ -11,7 +11,7 @@ from es_features.corpus.sources import given_paths, naming, sources_of
 
 
 def fingerprint(settings: DataSettings) -> str:
-    """Covers content, and names within a folder. Moving or touching an input changes nothing."""
+    """Hash the inputs' content and the names inside folders, but not their paths or times."""
     digest = xxhash.xxh3_128()
     for split, name in given_paths(settings).items():
         digest.update(f"{split}\0".encode())

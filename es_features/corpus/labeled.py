@@ -1,4 +1,4 @@
-"""A labeled file, read as a model's training data was."""
+"""Read a labeled file in the same way as a model's training data was read."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -23,8 +23,9 @@ def read_labeled(
 ) -> Iterator[pl.DataFrame]:
     """Batches of `id, text, label` and any `keywords`, without neutral ratings. Null is no label.
 
-    `classes` are the model's classes or tags. `reading` is the index's record of its settings,
-    which fills those that are unset. By the first batch, `notes` says what was read.
+    `classes` are the model's classes or tags. `reading` holds the settings that training used,
+    which apply wherever `settings` has none. Lines about what was read are added to `notes` before
+    the first batch is yielded.
     """
     reading, notes = reading or {}, [] if notes is None else notes
     if settings.task not in ("auto", task):
@@ -61,7 +62,10 @@ def read_labeled(
 
 def no_labels(names: Sequence[str], all_neutral: bool = False) -> UserError:
     if all_neutral:
-        return UserError("there are no documents, as every rating is neutral")
+        return UserError(
+            "there are no documents, as every rating is neutral; "
+            "set data.task=regression to keep them"
+        )
     if not names:
         return UserError("it has no labels, and no columns; if it is a table, set data.format")
     return UserError(f"it has no labels; set data.label or data.rating to one of {listed(names)}")

@@ -1,4 +1,4 @@
-"""Cells as people write them, turned into classes, tags or numbers."""
+"""Turn label cells, as people write them, into classes, tags or numbers."""
 
 import json
 import re
@@ -24,7 +24,7 @@ _MAYBE_MISSING = {"na", "n/a", "n.a", "null", "nil", "-", "--", "–", "—", "?
 _MOST_UNKNOWN = 1000  # Each label of a test set takes a row and a column of its confusion matrix.
 
 
-class Labeled(NamedTuple):
+class LabeledRows(NamedTuple):
     rows: pl.DataFrame
     task: str
     scale: int | None  # of the ratings that became classes
@@ -36,7 +36,7 @@ def label_rows(
     notes: list[str],
     classes: Iterable[str] = (),
     trained_scale: int | None = None,
-) -> Labeled:
+) -> LabeledRows:
     """Rewrite `label` from the cells in `label` and `rating`, and flag the `neutral` rows.
 
     `file` names the file of each row. A model's `classes` decide how labels are spelt.
@@ -79,7 +79,7 @@ def label_rows(
         require_one_scale(rows.select("file", value=value), trained_scale, bool(ratings))
     neutral = pl.col("rating").is_in([cell for cell in stars if stars[cell] is None])
     label = pl.coalesce(_replaced("label", labels), _replaced("rating", stars))
-    return Labeled(rows.with_columns(label, neutral=neutral.fill_null(False)), task, scale)
+    return LabeledRows(rows.with_columns(label, neutral=neutral.fill_null(False)), task, scale)
 
 
 def members(task: str) -> pl.Expr:
@@ -116,7 +116,11 @@ def _replaced(column: str, mapping: Mapping[str, Any], kind: Any = pl.String) ->
 def _missing(
     cells: Collection[str], settings: DataSettings, classes: Collection[str], is_rating: bool
 ) -> list[str]:
-    """The cells that mean "no label". Beside numbers or lists, a word cannot be a class."""
+    """The cells that mean "no label".
+
+    A word such as NA could also be a class, and is then refused as ambiguous. It cannot be one if
+    the other labels are numbers or lists.
+    """
     keys = {cell: "[]" if cell == LIST else label_key(cell) for cell in cells}
     given = set(map(label_key, as_list(settings.missing)))
     is_numeric = is_rating or settings.task == "regression"
@@ -163,7 +167,10 @@ def _tags_or_classes(
 
 
 def _names(counts: Counter[str], classes: Collection[str]) -> dict[str, str]:
-    """Each label's name: as a model spells it, or else most of its rows, or else in lower case."""
+    """Map each spelling of a label to the one that is kept.
+
+    That is its spelling in `classes`, or else the one in most of its rows, or else the lower case.
+    """
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for cell in sorted(counts):
         spellings[label_key(cell)][cell] = counts[cell]

@@ -1,7 +1,8 @@
 """Which document each row of a labels file is about.
 
-An id that is only a row number points at another text once the input changes. So a row's text
-decides where it has one, and elsewhere a note beside the file remembers what each number meant.
+An id that is only a row number points at another text once the input changes. So a row that has a
+text is matched by that text. For the other rows, a note beside the file records which text each
+number stood for.
 """
 
 import json
@@ -47,7 +48,7 @@ def locate(
         notes.append(f"{moved['line'].n_unique():,} labels followed their text to another id")
 
     by_id_alone = by_id.join(rest, on="line", how="semi")
-    # Ids from a column are not to be trusted either, once some have passed to other texts.
+    # Once some ids have moved to other texts, even ids from a column cannot be trusted.
     renumbered = moved.join(by_id, on="line", how="semi").height > 0
     for id_ in by_id_alone.filter(pl.col("key").is_not_null(), is_number | renumbered)["id"]:
         raise UserError(
@@ -62,7 +63,7 @@ def locate(
             "or set data.id to a column of unique ids"
         )
     if edited := by_id_alone["key"].count():
-        notes.append(f"{edited:,} documents have another text than it shows, and go by their id")
+        notes.append(f"{edited:,} texts differ from this file's, and were matched by id alone")
     if (numbers := by_id_alone.filter(is_number)).height:
         _check_row_numbers(dict(numbers.select("id", "own").rows()), path)
     found = pl.concat(part.select("line", "row") for part in (agreed, moved, by_id_alone))

@@ -23,16 +23,16 @@ _CELL = re.compile(
 )
 
 
-class Written(NamedTuple):
+class NumberParts(NamedTuple):
     """The parts of a cell that holds a number."""
 
-    digits: str  # with the sign, and any marks between them
+    digits: str  # including the sign, and any thousands or decimal marks
     decimal: str | None  # the decimal mark, if the cell shows which one its writer uses
     currency: str | None
     scale: str | None
 
 
-def parse_number(cell: str) -> Written | None:
+def parse_number(cell: str) -> NumberParts | None:
     tidy = " ".join(unicodedata.normalize("NFKC", cell).replace("−", "-").lower().split())
     if not (match := _CELL.fullmatch(tidy.removeprefix(LIST))):
         return None
@@ -45,7 +45,7 @@ def parse_number(cell: str) -> Written | None:
         decimal = next((mark for mark in ".," if mark in digits), None)
     else:
         return None
-    return Written(digits, decimal, match["before"] or match["after"], match["scale"])
+    return NumberParts(digits, decimal, match["before"] or match["after"], match["scale"])
 
 
 def read_numbers(
@@ -53,7 +53,8 @@ def read_numbers(
 ) -> tuple[dict[str, float], int | None]:
     """The value of each cell, and the scale that cells such as `4/5` state.
 
-    With no `decimal` mark given, a cell such as `1.250` takes the one that the other cells show.
+    If `decimal` is None, an ambiguous cell such as `1.250` is read with the decimal mark that the
+    other cells use. `hint` ends the message about a cell that is not a number.
     """
     parsed = {}
     for cell in sorted(cells):

@@ -21,7 +21,7 @@ SHA256 = {
 
 def checksum(name: str) -> str:
     if name not in SHA256:
-        raise UserError(f"{name}: no such data set; choose {' or '.join(SHA256)}")
+        raise UserError(f"{name}: there is no such data set; choose {' or '.join(SHA256)}")
     return SHA256[name]
 
 
@@ -58,7 +58,7 @@ def _imdb(scratch: Path) -> dict[str, pl.DataFrame]:
 
 
 def _read_imdb(archive: Path) -> dict[str, pl.DataFrame]:
-    """Members are read in place: nothing is unpacked, and 100,000 small files are spared."""
+    """Read the reviews straight from the archive, which avoids writing 100,000 small files."""
     import re
     import tarfile
 
@@ -83,7 +83,7 @@ def _read_imdb(archive: Path) -> dict[str, pl.DataFrame]:
 
 
 def _demo(scratch: Path) -> dict[str, pl.DataFrame]:
-    """pip knows the user's package index. Taking only a wheel means that none of its code runs."""
+    """Download with pip, which knows the user's package index. A wheel's code is never run."""
     import zipfile
 
     options = ["--quiet", "--no-input", "--no-deps", "--only-binary", ":all:", "--dest", scratch]

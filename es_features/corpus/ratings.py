@@ -11,13 +11,14 @@ RATING_RULES = {5: (2, 4), 10: (4, 7)}
 
 
 def rating_scale(ratings: Collection[float], given: int | None, stated: int | None) -> int:
-    """The scale that was `given`, or `stated` by cells such as `4/5`, or else is evident."""
+    """The scale that was `given`, or `stated` by cells such as `4/5`, or shown by the range."""
     low, high = min(ratings), max(ratings)
     if given:
         scale = given
     elif stated in RATING_RULES:
         scale = stated
-    # A zero may mean unrated or classes counted from 0, and one value above 5 may be a slip.
+    # A zero may mean "unrated", or that the values are classes counted from 0. A single value above
+    # 5 may be a typing error. So neither case is guessed.
     elif low > 0 and 4 < high <= 5:
         scale = 5
     elif low > 0 and 7 <= high <= 10 and len({rating for rating in ratings if rating > 5}) > 1:
@@ -34,15 +35,16 @@ def rating_scale(ratings: Collection[float], given: int | None, stated: int | No
 
 
 def rating_class(rating: float, scale: int) -> str | None:
-    """None for a neutral rating."""
+    """`neg` or `pos`, or None for a neutral rating."""
     negative, positive = RATING_RULES[scale]
     return "neg" if rating <= negative else "pos" if rating >= positive else None
 
 
 def require_one_scale(rows: pl.DataFrame, trained_scale: int | None, are_ratings: bool) -> None:
-    """Refuse a `file` whose `value`s seem to be on a shorter scale than the others, or training's.
+    """Refuse a `file` whose `value`s seem to have a shorter scale than other files or training.
 
-    Numbers that are not known to be ratings count only if each file reaches the top of a scale.
+    Unless the numbers `are_ratings`, that happens only if the highest values are exactly the tops
+    of two scales, such as 5 and 10.
     """
     value = pl.col("value")
     files = rows.drop_nulls("value").group_by("file", maintain_order=True)
@@ -56,5 +58,6 @@ def require_one_scale(rows: pl.DataFrame, trained_scale: int | None, are_ratings
         if highest > scale and count > 2 and (are_ratings or reach_the_top):
             raise UserError(
                 f"the ratings in {file} go up to {top:g} and others up to {highest:g}, so their "
-                "scales may differ; put them on one scale or, if they are, set data.rating_scale"
+                "scales may differ; put them on one scale, or set data.rating_scale if they "
+                "already share one"
             )

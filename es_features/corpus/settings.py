@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from es_features.settings import Section
 
-Task = Literal["auto", "multiclass", "multilabel", "regression"]
+TaskName = Literal["auto", "multiclass", "multilabel", "regression"]
 Format = Literal[
     "auto", "csv", "tsv", "json", "jsonl", "parquet", "xlsx", "fasttext", "amazon", "lines", "files"
 ]
@@ -31,7 +31,7 @@ class DataSettings(Section):
     rating_scale: Literal[5, 10] | None = None
     missing: str | list[str] | None = None
     decimal: Literal[".", ","] | None = None
-    task: Task = "auto"
+    task: TaskName = "auto"
     id: str | None = None
     group: str | None = None
     weight: str | None = None
@@ -45,7 +45,7 @@ class DataSettings(Section):
         try:
             "".encode("utf-8" if encoding is None else encoding)
         except LookupError:
-            raise ValueError("not a known encoding, such as utf-8 or cp1252") from None
+            raise ValueError("should be a known encoding, such as utf-8 or cp1252") from None
         return encoding
 
     @field_validator("separator")

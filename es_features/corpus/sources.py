@@ -1,4 +1,4 @@
-"""From the paths in the settings to the files that feed each split. Zip archives are folders."""
+"""Find each split's files from the paths in the settings. A zip archive counts as a folder."""
 
 import lzma
 import re
@@ -22,7 +22,7 @@ _SPLIT_NAMES = {
     **dict.fromkeys(["dev", "val", "valid", "validation", "eval"], "validation"),
     **dict.fromkeys(["unsup", "unlabeled", "unlabelled"], "unlabeled"),
 }
-_LITTER = re.compile(r"\.|~\$|(thumbs\.db|desktop\.ini|__macosx)$", re.I)
+_SYSTEM_FILES = re.compile(r"\.|~\$|(thumbs\.db|desktop\.ini|__macosx)$", re.I)
 # Files that describe a data set, or that Spark leaves beside one. No table has such a name.
 _NOTES = re.compile(
     r"(readme|licen[cs]e)(\.txt)?|(readme|licen[cs]e).*\.(md|rst|html|pdf)|dataset_infos?\.json"
@@ -33,7 +33,7 @@ _DATA = re.compile(r"\.(csv|tsv|jsonl?|ndjson|parquet|xlsx?|ods)(\.(gz|bz2|xz|zi
 
 
 class File(NamedTuple):
-    """A file in a folder is known by its path there, and has the label of its subfolder."""
+    """An input file. Inside a folder, `name` is its relative path and `label` its subfolder."""
 
     path: Entry
     name: str = ""
@@ -41,23 +41,23 @@ class File(NamedTuple):
 
 
 class Source(NamedTuple):
-    """The files of one split. With `whole`, each is a document. Messages call them `name`."""
+    """The files of one split."""
 
-    name: str
+    name: str  # what messages call them
     split: str
     files: list[File]
-    whole: bool = False
+    whole: bool = False  # whether each file is one document
     ignored: Sequence[str] = ()
 
 
 def given_paths(settings: DataSettings) -> dict[str, str]:
     if not settings.train:
-        raise UserError("no training file; pass --train FILE, or set data.train")
+        raise UserError("there is no training file; pass --train FILE, or set data.train")
     return {split: name for split in SPLITS if (name := getattr(settings, split))}
 
 
 def find_sources(settings: DataSettings) -> list[Source]:
-    """Sources in split order. A data set given as `train` brings the splits that are not set."""
+    """The sources in split order. A data set given as `train` also supplies any unset split."""
     given, sources = given_paths(settings), []
     for split, name in given.items():
         found = sources_of(name, split, settings.format)
@@ -69,7 +69,7 @@ def find_sources(settings: DataSettings) -> list[Source]:
 
 
 def sources_of(name: str, split: str, format: Format) -> list[Source]:
-    """All that a path holds. What is not named after a split belongs to `split`."""
+    """The sources in a path. Files that are not named after a split belong to `split`."""
     if name.startswith(public.PREFIX):
         paths = public.fetch(name).items()
         return [Source(f"{name} ({part})", part, [File(path)]) for part, path in paths]
@@ -100,7 +100,11 @@ def sources_in(path: Path, name: str, split: str, format: Format) -> list[Source
 
 
 def _split_entries(entries: list[Entry], format: Format) -> list[tuple[Entry, str]]:
-    """The folders or files named after splits. We validate by ourselves, so `dev` trains too."""
+    """The folders or files that are named after a split, each with that split.
+
+    Training makes its own validation folds. So a `dev` split becomes training data, or the test
+    set if there is no other.
+    """
     names = [entry for entry in entries if _split_of(entry)]
     found = set(map(_split_of, names))
     if "train" not in found:
@@ -120,7 +124,7 @@ def _split_entries(entries: list[Entry], format: Format) -> list[tuple[Entry, st
 
 
 def _split_of(entry: Entry) -> str:
-    """As in `train`, `news-train`, `train_set` and `train-00000-of-00001.parquet`."""
+    """The split in a name such as `news-train` or `train-00000-of-00001.parquet`, or ""."""
     words = [w for w in re.findall("[a-z]+", entry.name.lower()) if w not in ("set", "data")]
     if not _DATA.search(entry.name):
         words = [word for word in words if word not in ("txt", "ft", "gz", "bz", "zip")][-1:]
@@ -164,7 +168,9 @@ def _files_under(folder: Entry, at: str, label: str | None) -> Iterator[File]:
 
 
 def _entries(folder: Entry) -> list[Entry]:
-    return sorted((e for e in folder.iterdir() if not _LITTER.match(e.name)), key=lambda e: e.name)
+    return sorted(
+        (e for e in folder.iterdir() if not _SYSTEM_FILES.match(e.name)), key=lambda e: e.name
+    )
 
 
 def _is_note(entry: Entry) -> bool:
@@ -172,7 +178,7 @@ def _is_note(entry: Entry) -> bool:
 
 
 def _unzipped(path: Entry) -> Entry:
-    """The one file or folder in a zip archive, or else its root. Any other path is itself."""
+    """A zip archive's only entry, or its root if it has several. Other paths are unchanged."""
     if path.is_dir() or not (root := unpacked(path)):
         return path
     entries = [entry for entry in _entries(root) if not _is_note(entry)]
@@ -189,10 +195,10 @@ def naming(name: str) -> Iterator[None]:
     except EOFError:
         raise UserError(f"{name}: the file is cut short; download or copy it again") from None
     except (zlib.error, lzma.LZMAError, zipfile.BadZipFile, UnicodeError):
-        raise UserError(f"{name}: the file is damaged or cut short") from None
+        raise UserError(f"{name}: the file is damaged or cut short; copy it again") from None
     except RecursionError:
-        raise UserError(f"{name}: it is nested too deeply") from None
+        raise UserError(f"{name}: it is nested too deeply; flatten it") from None
     except RuntimeError as error:  # zipfile's way to refuse a password or a rare compression
-        raise UserError(f"{name}: cannot be unpacked ({error}); unpack it first") from None
+        raise UserError(f"{name}: it cannot be unpacked ({error}); unpack it first") from None
     except OSError as error:
         raise UserError(f"{error.filename or name}: {error.strerror or error}") from None

@@ -1,4 +1,4 @@
-"""The account of every record that was read."""
+"""The summary that tells the user what became of every record that was read."""
 
 from dataclasses import dataclass, field
 
@@ -8,8 +8,8 @@ from es_features.corpus.labels import members
 
 
 @dataclass
-class Account:
-    """One input. `unlabeled` and `empty` rows are among those `used`."""
+class InputSummary:
+    """The row counts of one input. `used` includes the `unlabeled` and the `empty` rows."""
 
     name: str
     notes: list[str] = field(default_factory=list)
@@ -31,7 +31,7 @@ class Account:
 
 
 def describe_labels(rows: pl.DataFrame, task: str) -> str:
-    """The rarest are shown when there are many, since a misspelt label is a rare one."""
+    """One line about the labels. It lists the ten rarest, since a misspelt label is a rare one."""
     if task == "regression" and rows["label"].count():
         values = rows["label"].drop_nulls().cast(pl.Float64).to_numpy()
         return f"Numbers: from {values.min():g} to {values.max():g}, mean {values.mean():g}"

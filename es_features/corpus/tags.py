@@ -22,7 +22,7 @@ _NESTED = re.compile(r"""\[\s*(\[|\{\s*["'])|\{\s*(["'])[^"']*\2\s*:""")
 def find_list(cells: Collection[str], known: Collection[str] = ()) -> str | None:
     """A cell that looks like a list, rather than a name that holds brackets or a comma.
 
-    `known` labels are no lists, but a cell may join them.
+    A cell that joins several of the `known` labels counts as a list.
     """
     for cell in cells:
         is_name = re.match(r"""\[[^\d,'"\]]+\]""", cell)  # as in "[Bug]" or "[UI] crash [old]"
@@ -38,7 +38,8 @@ def split_tags(cells: Collection[str], known: Collection[str]) -> dict[str, list
     known = {*known, *listed}
     rest = [cell for cell in cells if cell not in lists and cell not in known]
     signs = list(_joining_signs(rest, known))
-    # The usual delimiters come first, and where no cell is a list the commonest needs no proof.
+    # Prefer the usual delimiters among the signs that evidently join labels. If there is no such
+    # sign and no cell is a real list, split at the commonest usual delimiter.
     held = Counter(sign for cell in rest for sign in _DELIMITERS if sign in cell)
     unproven = [] if listed else [sign for sign, _ in held.most_common(1)]
     if signs := [sign for sign in signs if sign in _DELIMITERS] or signs or unproven:
@@ -53,7 +54,7 @@ def split_tags(cells: Collection[str], known: Collection[str]) -> dict[str, list
 
 
 def by_position(lists: dict[str, list[str]]) -> dict[str, list[str]] | None:
-    """If all lists are rows of a 0/1 matrix, each one's tags, which are named by their position."""
+    """Read the lists as rows of a 0/1 matrix, with tags named by position. None if they are not."""
     if len(sizes := set(map(len, lists.values()))) != 1 or (size := sizes.pop()) < 2:
         return None
     keys = {item: label_key(item) for item in {i for items in lists.values() for i in items}}
@@ -78,7 +79,7 @@ def _items(cell: str) -> list[str] | None:
         return None
     if _NESTED.match(cell):
         raise UserError(
-            f"the label {cell[:60]!r} is no list of tags; set data.label to a column of them"
+            f"the label {cell[:60]!r} is no list of tags; set data.label to a column of tags"
         )
     inner = (match[1] or match[2] or "").strip()
     with suppress(ValueError, RecursionError):
@@ -99,7 +100,10 @@ def _joining_signs(cells: Collection[str], known: Collection[str]) -> dict[str, 
 
 
 def _joined_by(sign: str, cells: Collection[str], labels: set[str]) -> str | None:
-    """A cell whose parts are each a label. A sign that names seldom hold needs less proof."""
+    """A cell that shows that `sign` joins labels, since each of its parts is a label.
+
+    If the sign is rare inside names, it is enough that each part recurs in another cell.
+    """
     parts, counts = {}, Counter[str]()
     for cell in sorted(cell for cell in cells if sign in cell):
         bare = re.sub(r"(?<=\d),(?=\d{3}\b)", "", cell)  # thousands

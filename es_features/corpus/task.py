@@ -1,4 +1,4 @@
-"""Whether labels are classes, tags or numbers. Where a guess could be wrong, it asks."""
+"""Tell whether labels are classes, tags or numbers. If that is ambiguous, the run stops."""
 
 import re
 from collections import Counter
@@ -44,7 +44,11 @@ def refuse_lists(cells: Collection[str], known: Collection[str] = ()) -> None:
 
 
 def _are_tags(cells: Counter[str], from_columns: bool) -> bool:
-    """Labelling tools write a class as a list of one, and a row that nobody has seen as no tags."""
+    """Whether labels that are lists hold tags.
+
+    They may not: labelling tools write a class as a list of one, and an unseen row as an empty
+    list.
+    """
     lists = {cell: cell.removeprefix(LIST).split(LIST) for cell in cells}
     if by_position(lists):
         return True
@@ -60,7 +64,10 @@ def _are_tags(cells: Counter[str], from_columns: bool) -> bool:
 
 
 def _refuse_numbers(cells: Counter[str]) -> None:
-    """Many different numbers are classes only if they are whole, and recur or count the classes."""
+    """Refuse to take many different numbers for classes.
+
+    Whole numbers pass if they recur, or if they are small enough to be the classes' serial numbers.
+    """
     names = sorted({POINT_ZERO.sub("", cell) for cell in cells})
     seldom_recur = len(names) > max(3, cells.total() / 2)
     if not (seldom_recur or len(names) > _FEW) or not all(map(parse_number, names)):

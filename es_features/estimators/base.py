@@ -23,7 +23,7 @@ from es_features.skipgrams.settings import FeatureSettings
 from es_features.skipgrams.vectorizer import TextEstimator
 from es_features.store.model import save_model
 
-_MOST_REMEMBERED = 200_000  # vectors
+_MOST_REMEMBERED = 200_000  # the most encoder vectors that are kept from one fit to the next
 
 
 class ModelEstimator(TextEstimator):
@@ -68,7 +68,7 @@ class ModelEstimator(TextEstimator):
         analyzer, fields = self._new_analyzer(), Fields.of(self.text, self.keywords)
         if fields.keywords and not fields.text:
             raise UserError(
-                "`keywords` are fields of records, so name the text's with `text=` too."
+                "`keywords` are fields of records, so name the text field with `text=` too."
             )
         documents = Records.of(X, fields, strict=True).analyzed(analyzer)
         labels = [None] * len(documents) if labels is None else labels
@@ -94,7 +94,7 @@ class ModelEstimator(TextEstimator):
             training = replace(training, encoder=remembering(Encoder.named(settings.encoder)))
         fitted = fit_model(training, targets, settings, names=classes)
         self.model_, self.validation_ = cast(SkipGramModel, fitted.model), fitted.validation
-        self.model_.analyzer = analyzer  # with its cache
+        self.model_.analyzer = analyzer  # Its cache of lemmas is already filled.
 
     def _fitted(self) -> SkipGramModel:
         check_is_fitted(self)
@@ -102,7 +102,7 @@ class ModelEstimator(TextEstimator):
 
 
 def remembering(encoder: Encoder) -> Encoder:
-    """The same encoder with the vectors of earlier fits, which a grid search would encode again."""
+    """An equal encoder that holds the vectors of earlier fits, so a grid search encodes once."""
     encoder = _first_of_equals(encoder)
     if len(encoder.known) > _MOST_REMEMBERED:
         encoder.known.clear()

@@ -102,7 +102,7 @@ class SkipGramClassifier(ClassifierMixin, ModelEstimator):  # type: ignore[misc]
     def predict(
         self, X: Input, *, top: int | None = None, min_probability: float | None = None
     ) -> Any:
-        """In the form of the `y` that was fitted. See `SkipGramModel.predict` for the options."""
+        """Labels, in the same form as the `y` of `fit`. `SkipGramModel.predict` has the options."""
         return self._fitted().predict(X, top=top, min_probability=min_probability)
 
     def predict_proba(self, X: Input) -> Floats:

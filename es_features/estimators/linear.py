@@ -139,7 +139,7 @@ def _weights(given: Any, count: int) -> Floats:
     if weights.shape != (count,):
         raise UserError(f"sample_weight has shape {weights.shape}, and there are {count} rows.")
     if not weights.any():
-        raise UserError("Every sample weight is zero.")
+        raise UserError("Every sample weight is zero. Give some rows a positive weight.")
     return weights
 
 

@@ -1,1 +1,1 @@
-"""What the compiled kernels stand on: arrays, sparse rows, threads, SIMD and memory limits."""
+"""Support for the compiled kernels: arrays, sparse rows, threads, SIMD and memory limits."""

@@ -16,7 +16,7 @@ Flags = NDArray[np.bool_]
 
 
 def runs(offsets: Ints, size: int) -> list[tuple[int, int]]:
-    """Cut rows into (start, stop) ranges that hold about `size` items each."""
+    """Split the rows into (start, stop) ranges that hold about `size` items each."""
     cuts = np.searchsorted(offsets, np.arange(size, offsets[-1], size)).tolist()
     return list(pairwise(sorted({0, *cuts, len(offsets) - 1})))
 
@@ -38,14 +38,14 @@ def mapped(path: Path, dtype: Any) -> Any:
 
 
 def spilled(parts: Iterable[Any], dtype: Any, folder: Path | None = None) -> Any:
-    """Join arrays in a nameless file, so that they take no memory of their own."""
+    """Concatenate arrays in a memory-mapped temporary file, so that they need not fit in memory."""
     with TemporaryFile(dir=folder) as file:
         file.writelines(part.data for part in parts)
         return _mapped(file, dtype)
 
 
 def _mapped(file: IO[bytes], dtype: Any) -> Any:
-    """The array outlives the open file."""
+    """Map an open file as an array, which stays valid after the file is closed."""
     if not file.seek(0, os.SEEK_END):
         return np.frombuffer(b"", dtype)  # an empty file cannot be mapped
     return np.asarray(np.memmap(file, dtype, "r"))

@@ -8,7 +8,7 @@ from tempfile import gettempdir
 
 
 def cache_folder() -> Path | None:
-    """Ours in the user's cache, or the spare one if that cannot be written."""
+    """Our folder in the user's cache, or `spare_cache()` if that folder cannot be written."""
     from platformdirs import user_cache_path
 
     with suppress(OSError):
@@ -18,7 +18,7 @@ def cache_folder() -> Path | None:
 
 
 def spare_cache() -> Path | None:
-    """A folder that only this user can write to, since what it holds is run as code."""
+    """A temporary folder. Its files are run as code, so only this user may write to it."""
     try:
         folder = Path(gettempdir(), f"es-features-cache-{os.getuid()}")
         folder.mkdir(0o700, exist_ok=True)

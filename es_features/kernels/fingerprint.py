@@ -1,4 +1,4 @@
-"""A digest of all that goes into a kernel's compiled code.
+"""A digest of everything that goes into a kernel's compiled code.
 
 Numba checks only the kernel's own file. But it also compiles in the functions that the kernel
 calls and the constants that it reads, and those may come from other files.

@@ -41,7 +41,7 @@ class Rows:
 
     @classmethod
     def listed(cls, rows: Ints, columns: Ints, values: Floats, shape: tuple[int, ...]) -> Self:
-        """From the row and column of each value. Within a row they keep their order."""
+        """Build from each value's row and column. Within a row, the values keep their order."""
         indptr = np.append(0, np.bincount(rows, minlength=shape[0]).cumsum())
         data, indices = np.empty(len(rows), np.float32), np.empty(len(rows), np.int32)
         _place(rows, columns, values, indptr[:-1].copy(), data, indices)
@@ -56,9 +56,9 @@ class Rows:
         return csr_matrix((self.data, self.indices, self.indptr), (len(self), self.n_columns))
 
     def arrays(self) -> tuple[Floats, Ints, Ints]:
-        """For kernels, which index faster with unsigned numbers.
+        """`data, indices, indptr` for a kernel. The indices are unsigned, which is faster there.
 
-        Always read-only, so that mapped and ordinary arrays share one compiled version.
+        All three are read-only, so that mapped and ordinary arrays share one compiled kernel.
         """
         arrays = (self.data.view(), self.indices.view(np.uint32), self.indptr.view())
         for array in arrays:
@@ -93,13 +93,13 @@ class Rows:
         return narrow
 
     def blocks(self, values: int = 0) -> Iterator["Rows"]:
-        """Runs of rows, each small enough to copy."""
+        """Consecutive runs of rows, each with about this many `values`: small enough to copy."""
         return (self.rows(*run) for run in runs(self.indptr, values or _BLOCK_VALUES))
 
     def with_values(self, fill: Callable[["Rows", Floats], None], scratch: Path | None) -> "Rows":
-        """The same pattern, with the values that `fill(block, values)` writes for each block.
+        """The same sparsity pattern, with the values that `fill(block, values)` writes.
 
-        Values too large for memory go to a nameless file in the `scratch` folder.
+        Values too large for memory go to a temporary file in the `scratch` folder.
         """
         blocks = list(self.blocks())
         starts = np.cumsum([0, *(len(block.data) for block in blocks)])
@@ -115,7 +115,7 @@ class Rows:
         return replace(self, data=spilled(in_threads(filled, blocks), np.float32, scratch))
 
     def is_sound(self) -> bool:
-        """Whether every index is in bounds: the kernels trust them."""
+        """Whether every index is in bounds. The kernels do not check that themselves."""
         return bool(
             are_offsets(self.indptr, len(self.data))
             and len(self.indices) == len(self.data)
@@ -127,7 +127,7 @@ class Rows:
 def _place(
     rows: Ints, columns: Ints, values: Floats, places: Ints, data: Floats, indices: Ints
 ) -> None:
-    """Copy each value and its column to its row's next place."""
+    """Copy each value and its column into the CSR arrays. `places` is each row's next free slot."""
     for i in range(len(rows)):
         data[places[rows[i]]], indices[places[rows[i]]] = values[i], columns[i]
         places[rows[i]] += 1
@@ -135,7 +135,7 @@ def _place(
 
 @kernel
 def _keep(indices: Ints, indptr: Ints, wanted: Flags) -> tuple[Ints, Ints]:
-    """The places of the values in `wanted` columns, and the `indptr` of just those."""
+    """The positions of the values in `wanted` columns, and the `indptr` of a matrix of them."""
     places, ends = np.empty(len(indices) + 1, np.int32), np.zeros(len(indptr), np.int64)
     flags = np.empty(len(indices), np.bool_)
     for i in range(len(indices)):
@@ -156,9 +156,9 @@ def stack(
     dtype: Any = np.float32,
     scratch: Path | None = None,
 ) -> Rows:
-    """Join blocks as they come. Touching new memory is slow, so each value is copied only once.
+    """Stack blocks of rows as they arrive. New memory is slow to touch, so values are copied once.
 
-    Given a `scratch` folder, a large matrix goes to nameless files there.
+    Given a `scratch` folder, a large matrix goes to temporary files there.
     """
     data, indices = np.empty(0, dtype), np.empty(0, np.int32)
     indptr, row = np.zeros(n_rows + 1, np.int64), 0
@@ -166,10 +166,10 @@ def stack(
         start, stop = indptr[row], indptr[row] + len(block.data)
         indptr[row + 1 : row + 1 + len(block)] = start + block.indptr[1:]
         row += len(block)
-        if stop > len(data):  # a generous guess, since room that stays untouched costs nothing
-            room = max(2 * stop, min(2 * stop * n_rows // row, memory_budget() // 8))
-            folder = scratch if room >= memory_budget() // 128 else None
-            data, indices = (_regrown(old[:start], room, folder) for old in (data, indices))
+        if stop > len(data):  # Grow generously, since memory that stays untouched costs nothing.
+            capacity = max(2 * stop, min(2 * stop * n_rows // row, memory_budget() // 8))
+            folder = scratch if capacity >= memory_budget() // 128 else None
+            data, indices = (_regrown(old[:start], capacity, folder) for old in (data, indices))
         data[start:stop], indices[start:stop] = block.data, block.indices
     if data.flags.owndata:
         data.resize(indptr[-1], refcheck=False)
@@ -177,11 +177,11 @@ def stack(
     return Rows(data[: indptr[-1]], indices[: indptr[-1]], indptr, n_columns)
 
 
-def _regrown(array: Any, room: int, folder: Path | None) -> Any:
+def _regrown(array: Any, capacity: int, folder: Path | None) -> Any:
     if folder:
         with TemporaryFile(dir=folder) as file:
-            grown = np.asarray(np.memmap(file, array.dtype, "w+", shape=room))
+            grown = np.asarray(np.memmap(file, array.dtype, "w+", shape=capacity))
     else:
-        grown = np.empty(room, array.dtype)
+        grown = np.empty(capacity, array.dtype)
     grown[: len(array)] = array
     return grown

@@ -22,14 +22,17 @@ def thread_count() -> int:
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, since threads do not survive a fork."""
+    """The pool of this process. Each process needs its own, as threads do not survive a fork."""
     return ThreadPoolExecutor(
         thread_count(), initializer=setattr, initargs=(_this_thread, "pooled", True)
     )
 
 
 def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`map` on all cores, in order. Called from the pool, it runs in place: the cores are taken."""
+    """`map` on all cores, with the results in order.
+
+    A call from one of the pool's threads runs in that thread, since the cores are already busy.
+    """
     alone = thread_count() == 1 or (isinstance(items, Sized) and len(items) == 1)
     if alone or getattr(_this_thread, "pooled", False):
         return map(function, items)

@@ -14,11 +14,11 @@ _Z = 1.959964
 
 
 class Ratio(NamedTuple):
-    """A score of `sum(above) / sum(below)`, or its square root, with an entry for each document."""
+    """A score of `sum(numerators) / sum(denominators)`. Both have an entry for each document."""
 
-    above: Floats
-    below: Floats
-    is_root: bool = False  # as an RMSE is. Every other score is a share, from 0 to 1.
+    numerators: Floats
+    denominators: Floats
+    is_root: bool = False  # The score is that ratio's square root (an RMSE), and not a share.
 
     @property
     def value(self) -> float:
@@ -26,11 +26,13 @@ class Ratio(NamedTuple):
 
     @property
     def _ratio(self) -> float:
-        return float(self.above.sum() / (self.below.sum() or 1))
+        return float(self.numerators.sum() / (self.denominators.sum() or 1))
 
     def influences(self, groups: Ints | None) -> Floats:
         """How far each document moves the score. The documents of a group move it together."""
-        moves: Floats = (self.above - self._ratio * self.below) / (self.below.sum() or 1)
+        moves: Floats = (self.numerators - self._ratio * self.denominators) / (
+            self.denominators.sum() or 1
+        )
         if self.is_root:
             moves = moves / (2 * self.value or 1)
         if groups is None or not groups.any():
@@ -42,20 +44,22 @@ class Ratio(NamedTuple):
 
 
 def interval(score: Ratio, groups: Ints | None = None, held_share: float = 0.0) -> list[float]:
-    """`held_share` is the share of the training rows that the score was measured on.
+    """The 95% interval. `held_share` is the share of the training rows that were scored.
 
-    Cross-validated rows also train the models that judge each other, so their errors go together.
+    In cross-validation, each row helps train the models that score the others, so errors correlate.
     With all rows held out in turn, that was measured to make the variance up to twice as large.
     """
     inflation = 1 + held_share
     value, variance = score.value, inflation * float(np.square(score.influences(groups)).sum())
     if score.is_root:  # squared errors are skewed, and their logarithm much less so
-        variance = max(variance, value**2 / (2 * len(score.above)) * (len(score.above) < 30))
+        variance = max(
+            variance, value**2 / (2 * len(score.numerators)) * (len(score.numerators) < 30)
+        )
         factor = math.exp(_Z * variance**0.5 / (value or 1))
         return [value / factor, value * factor]
     # Wilson's interval, for as many independent documents as would give this variance.
     spread = _Z**2 / (
-        value * (1 - value) / variance if variance > 1e-20 else len(score.above) / inflation
+        value * (1 - value) / variance if variance > 1e-20 else len(score.numerators) / inflation
     )
     middle, half = value + spread / 2, (spread * value * (1 - value) + spread**2 / 4) ** 0.5
     low, high = (round((middle + side) / (1 + spread), 12) for side in (-half, half))
@@ -63,18 +67,18 @@ def interval(score: Ratio, groups: Ints | None = None, held_share: float = 0.0) 
 
 
 def compare(ours: Ratio, other: Ratio) -> dict[str, Any]:
-    """Our score less the other's on the same documents, its interval, and a two-sided p-value."""
+    """Our score minus the other's on the same documents, its interval, and a two-sided p-value."""
     from scipy import stats
 
-    difference, size = ours.value - other.value, len(ours.above)
-    gains = (ours.above - other.above)[ours.above != other.above]
-    if not len(gains) and np.array_equal(ours.below, other.below):
+    difference, size = ours.value - other.value, len(ours.numerators)
+    gains = (ours.numerators - other.numerators)[ours.numerators != other.numerators]
+    if not len(gains) and np.array_equal(ours.denominators, other.denominators):
         return {"difference": 0.0, "interval": [0.0, 0.0], "p_value": 1.0}
     moves = ours.influences(None) - other.influences(None)
-    # As if one more document had gone either way, so that a few changes do not look sure.
+    # Add the variance of one more changed document, so that a few changes do not look certain.
     largest = max(np.abs(moves).max(), abs(difference) / size)
     error = float(np.sqrt(moves @ moves + largest**2)) or 1e-12
-    if not ours.is_root and (ours.below == 1).all() and (other.below == 1).all():
+    if not ours.is_root and (ours.denominators == 1).all() and (other.denominators == 1).all():
         p_value = stats.binomtest(int((gains > 0).sum()), len(gains)).pvalue  # McNemar's exact test
     else:
         p_value = 2 * stats.t.sf(abs(difference) / error, max(size - 1, 1))

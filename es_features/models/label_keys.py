@@ -4,7 +4,8 @@ import re
 import unicodedata
 
 NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?", re.I | re.A)
-#: What follows a whole number that was written as a float. Three zeros may be a thousand.
+#: The ending of a whole number that was written as a float, as in "1.0". Exactly three zeros do not
+#: match, since "1.000" may mean a thousand.
 POINT_ZERO = re.compile(r"(?<=\d)([.,](0{1,2}|0{4,})|([.,]0+)?[eE]\+00)$")
 
 _ASCII_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}

@@ -16,10 +16,16 @@ def as_labels(y: Any, tags: list[Any] | None = None) -> list[Any]:
     if (matrix := as_indicator(y)) is not None:
         names = tags or range(matrix.shape[1])
         if len(names) != matrix.shape[1]:
-            raise UserError(f"y has {matrix.shape[1]} columns, and there are {len(names)} tags.")
+            raise UserError(
+                f"y has {matrix.shape[1]} columns, and there are {len(names)} tags. "
+                "Give one column for each tag."
+            )
         return [[names[i] for i in np.flatnonzero(row).tolist()] for row in matrix]
     if y is None or isinstance(y, str):
-        raise UserError("This requires y to be passed, but the target y is None or a string.")
+        raise UserError(  # scikit-learn's checks look for this wording.
+            "This requires y to be passed, but the target y is None or a string. "
+            "Pass a list of labels."
+        )
     if isinstance(y, Mapping | Set):
         raise UserError(f"y must list the labels in the texts' order, and is a {type(y).__name__}.")
     if getattr(y, "ndim", 1) == 2 or hasattr(y, "columns"):
@@ -29,7 +35,10 @@ def as_labels(y: Any, tags: list[Any] | None = None) -> list[Any]:
 
 
 def spelt_as(classes: list[Any], labels: list[Any]) -> list[Any]:
-    """A model that was trained on a file has the class "1", which a program holds as 1 or 1.0."""
+    """The labels, respelled as the `classes` that they match.
+
+    For example, a model trained on a file has the class "1", which a program holds as 1 or 1.0.
+    """
     known, by_key = set(classes), {label_key(name): name for name in classes}
 
     def spelt(label: Any) -> Any:
@@ -66,5 +75,5 @@ def _label(label: Any) -> Any:
     if isinstance(label, _COLLECTIONS):
         return list(map(_label, label))
     label = label.item() if isinstance(label, np.generic) else label
-    # NaN differs from itself, and pandas' NA answers that with NA.
+    # A missing value does not equal itself: NaN gives False here, and pandas' NA gives NA.
     return label if (label == label) is True else None

@@ -23,6 +23,6 @@ def described(classes: Iterable[Any] | None, labels: Sequence[Any]) -> dict[Any,
     used = {name for y in labels if y is not None for name in (y if type(y) is list else [y])}
     names = spelt_as(sorted(used, key=str), list(given))
     if len({str(name).casefold() for name in names}) < len(names):
-        raise UserError("Two of the classes have the same name, in different spellings.")
+        raise UserError("Two of the classes have the same name, in different spellings. Keep one.")
     texts = (text.strip() or _JOINS.sub(" ", str(name)) for name, text in given.items())
     return dict(sorted(zip(names, texts, strict=True), key=lambda pair: str(pair[0])))

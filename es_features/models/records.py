@@ -53,9 +53,10 @@ class Records:
 
     @classmethod
     def of(cls, given: Any, fields: Fields, *, strict: bool = False) -> "Records":
-        """From what a program holds: texts, dicts or a DataFrame.
+        """Build from texts, dicts or a DataFrame.
 
-        Plain texts stand in for records that have no keywords, unless it is `strict`.
+        Plain texts are accepted if `fields` has no keywords. With `strict`, they are accepted only
+        if it has no text fields either.
         """
         if isinstance(given, Records):
             return given
@@ -80,7 +81,7 @@ class Records:
 
     @classmethod
     def read(cls, frame: Any) -> Self:
-        """From one of the reader's batches, whose column `keywords` holds JSON."""
+        """Build from one of the reader's batches, whose column `keywords` holds JSON."""
         return cls(frame["text"].to_list(), parse_keywords(frame))
 
     @classmethod
@@ -102,11 +103,11 @@ class Records:
 
 @dataclass(frozen=True)
 class Documents:
-    """Analyzed records: all that a block may read."""
+    """Analyzed records, which are the input of every block."""
 
     tokens: Tokens
     keywords: Sequence[Keywords] = ()
-    texts: Sequence[str] | None = None  # a cluster holds only the lemmas
+    texts: Sequence[str] | None = None  # None if they come from a cluster, which has only lemmas
     scores: Rows | None = None  # raw skip-gram scores, if a matcher has already made them
     vectors: Floats | None = None  # an encoder's, if they are already known
 
@@ -155,7 +156,7 @@ def _require(fields: Fields, found: list[Any], what: str) -> None:
 
 
 def _strings(cell: Any) -> list[str]:
-    """A cell's values as text. None, NaN and pandas' NA are no values."""
+    """A cell's values as text. None, NaN and pandas' NA give an empty list."""
     if isinstance(cell, str):
         return [cell]
     if isinstance(cell, list | tuple | np.ndarray):

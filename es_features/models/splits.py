@@ -19,15 +19,16 @@ RANDOM_EVERY = 5
 _GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples spread evenly over the range from 0 to 1
 
 
-class Fold(NamedTuple):
+class FoldMasks(NamedTuple):
     held: Flags  # the rows that training leaves out
-    unseen: Flags  # those of them that have no copy among the other rows
+    unseen: Flags  # the held rows that have no copy among the training rows
 
 
-def folds(strata: Ints, hashes: Ints, groups: Ints, share: float, seed: int) -> list[Fold]:
+def folds(strata: Ints, hashes: Ints, groups: Ints, share: float, seed: int) -> list[FoldMasks]:
     """Disjoint folds of about `share` of each stratum. The one nearest that size comes first.
 
-    Copies have equal `hashes`, and the rows of a group equal `groups`. In both, 0 means none.
+    Copies of a text have equal `hashes`, and the rows of a group have equal `groups`. A row with 0
+    there has no copies, or no group.
     A stratum of one row is held out like any other, since new documents have rare classes too.
     """
     alone = np.arange(1, len(hashes) + 1, dtype=np.uint64)
@@ -35,7 +36,8 @@ def folds(strata: Ints, hashes: Ints, groups: Ints, share: float, seed: int) -> 
     choices = [copies]
     if groups.any():
         linked = _linked(copies, groups)
-        # One "thanks" in every group would chain them all together. Then groups alone count.
+        # A text that occurs in every group, such as "thanks", would link all groups into one. In
+        # that case only the groups are kept together, and copies may be split.
         chained = np.unique(linked, return_counts=True)[1].max() > share * len(linked)
         choices.insert(0, np.where(groups == 0, copies, groups) if chained else linked)
     for units in choices:
@@ -49,10 +51,10 @@ def folds(strata: Ints, hashes: Ints, groups: Ints, share: float, seed: int) -> 
         return []
     text = np.unique(copies, return_inverse=True)[1]
 
-    def fold(held: Flags) -> Fold:
+    def fold(held: Flags) -> FoldMasks:
         elsewhere = np.zeros(len(held), bool)
         elsewhere[text[~held]] = True
-        return Fold(held, held & ~elsewhere[text])
+        return FoldMasks(held, held & ~elsewhere[text])
 
     # Sizes that are off by a little count as equal, so that a new row does not change the order.
     misfit = (4 * np.abs(sizes / (share * len(number)) - 1)).astype(np.int64)
@@ -60,7 +62,7 @@ def folds(strata: Ints, hashes: Ints, groups: Ints, share: float, seed: int) -> 
 
 
 def hold_out(strata: Ints, hashes: Ints, groups: Ints, share: float, seed: int) -> Flags:
-    """The first fold, for those who train elsewhere: every stratum keeps some training rows."""
+    """A single test split: the first fold, less the strata that would have no training row left."""
     found = folds(strata, hashes, groups, share, seed) if share and len(strata) else []
     if not found:
         return np.zeros(len(strata), bool)
@@ -87,7 +89,10 @@ def shuffled(hashes: Ints, seed: int) -> Ints:
 
 
 def _linked(copies: Ints, groups: Ints) -> Ints:
-    """One key for all the rows that shared texts or groups link: a group's, if they have any."""
+    """A key for each row, which is equal for all rows that are linked by shared texts or groups.
+
+    It is the hash of one of their groups, or the hash of their text if they have no group.
+    """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -103,7 +108,10 @@ def _linked(copies: Ints, groups: Ints) -> Ints:
 
 
 def _positions(strata: Ints, units: Ints, seed: int) -> Floats:
-    """For each row, its unit's place from 0 to 1 among the units of its stratum."""
+    """For each row, its unit's place from 0 to 1 among the units of its stratum.
+
+    A unit is a set of rows that must stay in one fold.
+    """
     _, unit_of_row, sizes = np.unique(units, return_inverse=True, return_counts=True)
     stratum = _commonest(strata, unit_of_row)
     order = np.argsort(stratum, kind="stable")

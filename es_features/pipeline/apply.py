@@ -59,7 +59,7 @@ def predict(
     def table(ids: pl.Series, decisions: Floats) -> pl.DataFrame:
         return predictions(model.task, decisions, top, min_probability).insert_column(0, ids)
 
-    # It refuses bad options at once, and gives a header to a file with no documents.
+    # Making an empty table first refuses bad options early, and gives empty input a header too.
     empty = table(pl.Series("id", dtype=pl.String), model.decide([]))
     monitor = DriftMonitor(model)
     tables = starmap(table, _decisions(job, saved, monitor, file, part))
@@ -167,7 +167,8 @@ def _documents(
     meta, notes = saved.meta, list[str]()
     text = as_list(meta.get("text"))
     like = Columns(text, as_list(None if "id" in job.data.model_fields_set else meta.get("id")))
-    # A file need not name its text as a source index named its field, so usual names do too.
+    # If the model was trained on one field of a source index, a file may hold that text under any
+    # of the usual names.
     required = None if meta.get("id") == "_id" and len(text) == 1 else text or None
     keywords = meta.get("keywords") if with_keywords else None
     update = {"text": job.data.text or required, "keywords": keywords}
@@ -208,7 +209,7 @@ def _analyzed_alike(job: Job, saved: folder.Folder) -> Iterator["ClusterIndex"]:
 def _from_cluster(
     job: Job, index: "ClusterIndex", vocabulary: Vocabulary
 ) -> Iterator[tuple[pl.Series, Rows]]:
-    # Beside the output and not in it, so that it outlasts a run that fails.
+    # The checkpoint lies beside the output folder, so that it survives a run that fails.
     checkpoint = job.out.resolve().with_name(f"{CHECKPOINT}-{job.out.name}-{job.cluster.index}")
     with folder.locked(checkpoint):
         blocks = match(job, index, vocabulary, list(SPLITS), checkpoint / "hits", own=False)

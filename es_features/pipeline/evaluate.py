@@ -23,7 +23,7 @@ from es_features.progress import progress
 from es_features.store.folder import Folder
 from es_features.store.model import model_folder, read_model
 
-_MOST_CHANGED = 10  # classes
+_MOST_CHANGED = 10  # the most classes that a comparison lists
 log = logging.getLogger(__name__)
 
 
@@ -40,7 +40,8 @@ def evaluate(
 ) -> dict[str, Any]:
     """The keys of metrics.json, with the test metrics measured on this file."""
     saved, other = model_folder(directory), against and model_folder(against)
-    if other and (file == "-" or Path(file).is_fifo()):  # each model reads its own fields
+    # Each model reads the input for its own fields, so a pipe must be copied to a file first.
+    if other and (file == "-" or Path(file).is_fifo()):
         with TemporaryDirectory() as scratch, (copy := Path(scratch, "input")).open("wb") as spool:
             with sys.stdin.buffer if file == "-" else Path(file).open("rb") as pipe:
                 shutil.copyfileobj(pipe, spool)
@@ -55,7 +56,7 @@ def evaluate(
 
 
 def _test(saved: Folder, file: str, data: DataSettings, labels_like: Folder) -> _Tested:
-    """The labels are read as they were for the model `labels_like`."""
+    """Run the `saved` model on the file. Labels are read with the settings of `labels_like`."""
     model, labels, notes = read_model(saved), [], list[str]()
     task = replace(model.task, classes=list(map(str, model.classes)))  # as files spell them
     if (kind := labels_like.meta.get("task", {}).get("name", "multiclass")) != task.name:
@@ -76,7 +77,7 @@ def _test(saved: Folder, file: str, data: DataSettings, labels_like: Folder) -> 
 
 
 def _against(ours: _Tested, other: _Tested, metrics: dict[str, Any]) -> dict[str, Any]:
-    """Our main score less the other model's, and the classes whose F1 moved most."""
+    """Our main score minus the other model's, and the classes whose F1 differs most."""
     if len(ours.labels) != len(other.labels):
         raise UserError("The two models find labels on different rows. Set data.missing.")
     scores = [tested.task.main_score(*tested[1:]) for tested in (ours, other)]

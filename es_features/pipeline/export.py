@@ -63,8 +63,9 @@ def export(job: Job) -> None:
 class _Matrices:
     """The raw scores of the two splits.
 
-    With no test documents, a share of the training rows becomes the test matrix. The columns and
-    their df are then counted without those rows, as if only the others had been mined.
+    With no test documents, a share of the training rows becomes the test matrix. Each column's df
+    is then counted again without those rows, and the columns are chosen again, as if only the
+    remaining rows had been mined.
     """
 
     def __init__(self, stored: Stored) -> None:
@@ -118,5 +119,5 @@ def _held_out(stored: Stored) -> Flags:
     hashes = document_hashes(stored.tokens("train").rows(0, len(rows)), parse_keywords(rows))
     try:
         return targets_of(rows, kind, hashes).held_out(holdout)
-    except UserError:  # matrices need no labels, and `train` says what is wrong with these
+    except UserError:  # Matrices need no valid labels. `train` will report what is wrong.
         return np.zeros(len(rows), bool)

@@ -33,7 +33,7 @@ from es_features.store.scores import MATCHED, ROWS, write_matrix, write_tokens
 if TYPE_CHECKING:
     from es_features.cluster.published.index import ClusterIndex
 
-LONG_HITS = 20_000_000
+LONG_HITS = 20_000_000  # Beyond this many hits, `span_near` may take a minute or more.
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,8 @@ def features(job: Job) -> None:
     with open_index(job) as index:
         check_unchanged("analysis", job.analysis, index.meta["analysis"], "index")
         _check_documents(job, index)
-        # Labels are read from the local index. Without one, the scores must bring their own.
+        # Labels are read from the local index. Without one they are stored with the scores, whose
+        # key must then cover them.
         is_local = folder.exists(job.out / "index")
         key = scores_key(job, content_key(index.meta) if is_local else index.meta["key"])
         if folder.is_fresh(job.out / "scores", key):
@@ -77,7 +78,8 @@ def match(
 ) -> dict[str, Iterator[Rows]]:
     """Blocks of raw scores for each split.
 
-    `own` says that the vocabulary was mined right here: on the training rows, and `also_mined`.
+    `own` says that the vocabulary was mined from this index's training rows and `also_mined`. Its
+    document frequencies are then passed on to `span_near`.
     """
     scanner = Scanner(vocabulary)
     if with_usable_matcher(job, index).matcher == "span_near":
@@ -139,7 +141,8 @@ def _match(job: Job, index: Index, key: str) -> None:
         min_df = documents_needed(job.features.min_df, tokens)
         log.info("scores: matching %s columns (min_df=%d)", f"{len(vocabulary):,}", min_df)
         values = _expected_values(vocabulary, index)
-        # An export or the spooled hits are a second copy. A linear model adds weighted values.
+        # A value takes 8 bytes. An export, or the hits that `span_near` saves, take 8 more. Failing
+        # those, a linear model takes 4 more for the weighted value.
         copied = fits(values) or job.matcher == "span_near"
         size = values * (16 if copied else 12 if job.model.kind == "linear" else 8)
         require_disk(size, job.out, f"A matrix of {values:,} values", SHRINK)

@@ -14,13 +14,13 @@ from es_features.store import folder, modes
 
 
 def changes(wanted: Any, recorded: dict[str, Any]) -> list[str]:
-    """The keys of a section that the job sets to something else than was recorded."""
+    """The keys that the section `wanted` sets to a value other than the `recorded` one."""
     names = sorted(wanted.model_fields_set & recorded.keys())
     return [name for name in names if getattr(wanted, name) != recorded[name]]
 
 
 def check_unchanged(section: str, wanted: Any, recorded: dict[str, Any], stage: str) -> None:
-    """A stage that builds on stored work must not silently ignore what the job asks of that."""
+    """Refuse a setting that differs from the stored work's, since it would be silently ignored."""
     for name in changes(wanted, recorded):
         raise UserError(
             f"The job sets {section}.{name}={getattr(wanted, name)}, but the stored work has "
@@ -42,10 +42,10 @@ def data_paths(job: Job) -> list[Path]:
 
 
 def check_data(job: Job, index: dict[str, Any], *, required: bool) -> None:
-    """Refuse work on an `index` (its meta) that was not made from the documents that the job names.
+    """Refuse an index that was not made from the job's documents. `index` is its meta.
 
-    A job file also serves colleagues who lack the documents, so they need not be there unless
-    they are `required`.
+    Colleagues who lack the documents may use the same job file. So if the documents are missing,
+    the check is skipped, unless they are `required`.
     """
     check_unchanged("analysis", job.analysis, index["analysis"], "run")
     if not job.data.train or not (required or all(path.exists() for path in data_paths(job))):
@@ -60,9 +60,9 @@ def check_data(job: Job, index: dict[str, Any], *, required: bool) -> None:
 
 @contextmanager
 def noting_input(job: Job) -> Iterator[None]:
-    """Around indexing: note what the input looked like, so that `status` need not read it."""
+    """Wrap indexing, and record the input's sizes and times, so that `status` need not read it."""
     note = None
-    with suppress(OSError):  # the reader has better words for it
+    with suppress(OSError):  # The reader will raise a clearer error.
         note = _input_note(job) if job.data.train else None
     yield
     with folder.writing_file(job.out / INPUT_NOTE) as file:
@@ -71,7 +71,7 @@ def noting_input(job: Job) -> Iterator[None]:
 
 
 def wanted_index_key(job: Job) -> str:
-    """The key that indexing would give, or "" where it is only known to be a new one."""
+    """The key that indexing would give, or "" if the recorded input already shows a change."""
     with suppress(OSError, ValueError):
         then, now = json.loads((job.out / INPUT_NOTE).read_bytes()), _input_note(job)
         if then.get("key") == folder.Folder(job.out / "index").key and now.keys() <= then.keys():
@@ -87,7 +87,7 @@ def _input_note(job: Job) -> dict[str, Any]:
 
     paths, analysis = data_paths(job), job.analysis
     files = {name: found for path in paths for name, found in modes.stats(path).items()}
-    # Naming Stanza's models would take seconds to import it.
+    # Stanza's models are left out, since identifying them needs an import that takes seconds.
     is_stanza = analysis.analyzer.startswith("stanza")
     lemmas = [analysis.model_dump(), analysis.rules] if is_stanza else Analyzer(analysis).identity()
     return {

@@ -1,4 +1,4 @@
-"""Stage 1: documents to lemmas, in a local index and, if there is one, on the cluster."""
+"""Stage 1: analyze the documents into a local index, and publish it if the job has a cluster."""
 
 import logging
 import shutil
@@ -43,7 +43,7 @@ def index(job: Job, *, needs_labels: bool = False) -> None:
 
 def _build(job: Job, data: DataSettings, needs_labels: bool) -> None:
     path, key = job.out / "index", index_key(job, data)
-    # An index with too few labels is read again, to be refused with its file's columns.
+    # If a fresh index has too few labels, read the file again, so that the error lists its columns.
     if folder.is_fresh(path, key) and (not needs_labels or _has_labels(LocalIndex(path))):
         log.info("index: fresh")
         return
@@ -67,8 +67,8 @@ def _build(job: Job, data: DataSettings, needs_labels: bool) -> None:
 def _add_lemmas(draft: folder.Draft, corpus: Corpus, analyzer: Analyzer, previous: Path) -> None:
     """Analyze and split the documents, or copy the lemmas of the `previous` index if they fit.
 
-    The meta's `texts` covers what is analyzed, and its `content` also which split each text is in.
-    Neither covers labels, weights, groups or keywords.
+    Two digests go into the meta. `texts` covers the texts and the analyzer, and `content` also
+    covers each text's split. Neither covers labels, weights, groups or keywords.
     """
     texts = folder.digest(corpus.digest(), analyzer.identity())
     old = _index_of(texts, previous)
@@ -86,7 +86,7 @@ def _add_lemmas(draft: folder.Draft, corpus: Corpus, analyzer: Analyzer, previou
             shutil.copyfile(old.file(name), draft.path / name)
         draft.meta["sizes"] = old.meta["sizes"]
         return
-    if old:  # It lacks the lemmas of the texts that its splits left out.
+    if old:  # The splits changed, and the old index lacks the texts that its splits left out.
         write_lemmas(draft, analyzer, corpus.texts(), corpus.rows.height)
     order_by_split(draft, splits)
 
@@ -100,7 +100,7 @@ def _index_of(texts: str, path: Path) -> folder.Folder | None:
 
 
 def _note_row_numbers(previous: Path, data: DataSettings) -> None:
-    """Before an index is replaced, have the labels file note which texts its row numbers mean."""
+    """Before an index is replaced, record which texts the labels file's row numbers stand for."""
     with suppress(UserError):  # Training will say what is wrong with the file.
         index = LocalIndex(previous)
         lay_over(index.documents, index.meta, data, missing_ok=True)

@@ -11,7 +11,7 @@ from es_features.job import Job
 from es_features.pipeline.freshness import data_paths
 from es_features.store import folder
 
-#: Lists what an output folder was made from. It outlasts `clean`, as the model does.
+#: The file that lists an output folder's inputs. `clean` keeps it, as it keeps the model.
 RECORD = ".es-features-made-from.json"
 
 
@@ -33,7 +33,8 @@ def remember(job: Job) -> None:
     paths = [path.resolve() for path in named_by(job) if path.exists()]
     # The relative names still hold when the inputs and the output folder are moved together.
     names = {*map(str, paths), *(os.path.relpath(path, out) for path in paths)}
-    # Earlier files stay safe. An earlier folder is dropped, or it would bar outputs there for ever.
+    # The input files of earlier runs stay protected. Their input folders do not, since no output
+    # could then ever be written inside them.
     names |= {name for name in known if not (job.data.train and (out / name).is_dir())}
     if names != set(known):
         with folder.writing_file(out / RECORD) as file:
@@ -41,7 +42,7 @@ def remember(job: Job) -> None:
 
 
 def labels_file(job: Job) -> str | None:
-    """The path from the output folder to data.labels, which holds when both are moved together."""
+    """The path of data.labels relative to the output folder, so that the two can move together."""
     path = job.data.labels and Path(job.data.labels).expanduser().resolve()
     return os.path.relpath(path, job.out.resolve()) if path else None
 
@@ -54,7 +55,7 @@ def with_trained_labels(job: Job) -> Job:
     if job.data.labels or not meta.get("labels_file"):
         return job
     update = {"labels": os.path.normpath(job.out.resolve() / meta["labels_file"])}
-    if not job.data.train:  # Or else the job's [data] must stay as the index was made with.
+    if not job.data.train:  # With data.train, changing [data] would make the index look stale.
         update["task"] = meta["metrics"]["task"]
     return job.model_copy(update={"data": job.data.model_copy(update=update)})
 
@@ -100,7 +101,7 @@ def _is_among(output: Path, inputs: Iterable[Path], from_stdin: bool) -> bool:
 
 
 def _is_stored(path: Path) -> bool:
-    with suppress(folder.DamagedError):  # the stage that owns it says so
+    with suppress(folder.DamagedError):  # The stage that owns the folder will report that.
         return folder.exists(path.parent) and path.name in folder.Folder(path.parent).files
     return False
 
@@ -108,7 +109,7 @@ def _is_stored(path: Path) -> bool:
 def _holds_documents(output: Path, saved: Path) -> bool:
     """Whether a file has the text column of the stored work, and is not a table that we wrote.
 
-    This guards the inputs that have no record: those of a copied model, or of an earlier release.
+    This protects inputs that `RECORD` does not list, as with a copied model or an earlier release.
     """
     from es_features.corpus.documents import Reader
     from es_features.corpus.settings import DataSettings

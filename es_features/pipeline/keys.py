@@ -11,7 +11,8 @@ from es_features.store import folder
 #: Raise it when the same input would be read differently: stored indexes are then stale.
 READER_VERSION = 3
 
-# These always count in a key. Other settings count once changed, so new ones leave old keys valid.
+# These settings are always part of a key. Any other is part of it only when it differs from its
+# default, so that adding a setting in a new release leaves stored keys valid.
 _READING = {
     "text",
     "label",
@@ -37,7 +38,7 @@ def data_key(data: DataSettings, analysis: dict[str, Any], documents: Any = None
 
 
 def versioned(data_key: str, version: int = READER_VERSION) -> str:
-    """The first reader's keys had no version."""
+    """The key combined with the reader's version. Keys of version 1 did not include it."""
     return folder.digest(data_key, version) if version > 1 else data_key
 
 
@@ -48,12 +49,12 @@ def index_key(job: Job, data: DataSettings) -> str:
 
 
 def content_key(index: dict[str, Any]) -> str:
-    """From an index's meta: a digest of its texts, splits and lemmas, and not of its labels."""
+    """The digest in an index's meta that covers its texts, splits and lemmas, but no labels."""
     return str(index.get("content", index["key"]))
 
 
 def labels_key(job: Job, index: dict[str, Any]) -> list[str]:
-    """All that decides the labels which training reads."""
+    """Digests that change whenever the labels that training reads could change."""
     if not job.data.labels:
         return _own_labels_key(index)
     from es_features.corpus.overlay import labels_digest
@@ -62,7 +63,7 @@ def labels_key(job: Job, index: dict[str, Any]) -> list[str]:
 
 
 def _own_labels_key(index: dict[str, Any]) -> list[str]:
-    """Before format 3, the scores' own key covered the labels too."""
+    """A digest of the documents' own labels. Before format 3, the scores' key covered them."""
     return [index["key"]] if "content" in index else []
 
 
@@ -88,7 +89,7 @@ def model_key(job: Job, scores_key: str, index: dict[str, Any]) -> str:
 
 
 def model_weighting(job: Job) -> Weighting:
-    """The default model weighs columns itself. The linear one takes what was exported."""
+    """The default model weighs columns itself. The linear model uses the export's weighting."""
     if job.model.kind != "linear":
         return "score"
     if "weighting" in job.features.model_fields_set or not folder.exists(job.out / "features"):
@@ -98,6 +99,9 @@ def model_weighting(job: Job) -> Weighting:
 
 
 def insists_on_default_max_n(job: Job) -> bool:
-    """Left unset, the same value lets the default model read shorter grams."""
+    """Whether the job explicitly sets max_n to its default value.
+
+    That matters because, with max_n unset, the default model may choose shorter grams.
+    """
     features = job.features
     return "max_n" in features.model_fields_set and features.max_n == FeatureSettings().max_n

@@ -31,7 +31,7 @@ def is_current(out: Path) -> bool | None:
 
 
 def mark_if_old(out: Path) -> None:
-    """A report that outlives its model says so at its top."""
+    """If the report describes a model that has been replaced, put a warning at its top."""
     if is_current(out) is False and _OLD_REPORT not in (page := (out / REPORT).read_bytes()):
         with folder.writing_file(out / REPORT) as file:
             file.write(page.replace(b"<body>", b"<body>" + _OLD_REPORT, 1))

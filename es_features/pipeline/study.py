@@ -68,7 +68,10 @@ class _Runner:
         self.job, self.index = job, LocalIndex(job.out / "index")
         self.rows = self.index.rows()
         if self.index.meta.get("task", Classes.name) != Classes.name or "weight" in self.rows:
-            raise UserError("The papers' studies take classes, with no data.weight.")
+            raise UserError(
+                "The papers' studies take classes, with no weights. Unset data.weight, and use "
+                "labels that are classes."
+            )
         self.task = Classes.found_in(self.rows.filter(split="train")["label"].to_list())
         self.y = self.task.encode(self.rows["label"].to_list())
         self.hashes = token_hashes(self.index.all_tokens)
@@ -97,7 +100,7 @@ class _Runner:
         return [self.done[name] for name in chain(*names)]
 
     def _splits(self) -> Iterator[tuple[Flags, Flags]]:
-        """The given test set, or else repeated random ones."""
+        """The training and test rows: the given test set once, or else repeated random splits."""
         data, split = self.job.data, self.rows["split"].to_numpy()
         labeled = self.rows["label"].is_not_null().to_numpy() & (split != "unlabeled")
         if self.job.source.index:

@@ -27,7 +27,7 @@ def status(job: Job) -> Iterator[str]:
             continue
         try:
             stage = folder.Folder(job.out / name, name)
-            size = stage.glance()
+            size = stage.quick_check()
             if keys:
                 stale = keys[name] != stage.key
             else:
@@ -85,7 +85,7 @@ def _previous(job: Job) -> Iterator[str]:
     """A line for the model that the last training replaced, if there is one."""
     if folder.exists(job.out / PREVIOUS):
         try:
-            size = (kept := folder.Folder(job.out / PREVIOUS, "model")).glance()
+            size = (kept := folder.Folder(job.out / PREVIOUS, "model")).quick_check()
             yield f"{PREVIOUS:9} {'kept':8} {size / 1e6:9,.1f} MB  {_about('model', kept)}"
         except UserError as error:
             yield f"{PREVIOUS:9} refused  {error}"

@@ -11,12 +11,12 @@ from es_features.kernels.resources import memory_budget
 
 
 def fits(n_values: int) -> bool:
-    """Whether matrices of this size can be exported whole, and loaded again with room to spare."""
+    """Whether matrices with this many values fit easily in memory, and so can be exported whole."""
     return n_values * 8 < memory_budget() // 4
 
 
 def write_npz(rows: Rows, path: Path) -> None:
-    """As `scipy.sparse.save_npz` writes it. Importing SciPy takes longer than a small export."""
+    """Write the format of `scipy.sparse.save_npz`, without the slow import of SciPy."""
     index = np.int32 if len(rows.data) < 2**31 else np.int64
     np.savez(  # compressing would take longer than matching
         path,

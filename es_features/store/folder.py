@@ -19,11 +19,11 @@ from es_features.store import modes
 FORMAT = 3
 MANIFEST = "es-features.json"
 _LOCK = ".es-features.lock"
-_GLANCE_BYTES = 2**24
+_QUICK_CHECK_BYTES = 2**24
 
 
 class DamagedError(UserError):
-    """Our own output is no longer what we wrote. Making it again loses nothing."""
+    """A stored output has changed since it was written. It can be made again with no loss."""
 
 
 class _BusyError(UserError):
@@ -47,7 +47,11 @@ def _sibling(path: Path, state: str) -> Path:
 
 
 def _current(path: Path) -> Path:
-    """Between a swap's two renames, or if a run is killed there, the output lies beside `path`."""
+    """Where the output of `path` is now.
+
+    A swap renames the old folder aside, and then the new one to `path`. Between the two steps, or
+    after a run was killed between them, the output is the folder that was renamed aside.
+    """
     old = _sibling(path.resolve(), "old") if not path.exists() else path
     return old if old.exists() else path
 
@@ -61,12 +65,12 @@ def _recover(path: Path) -> None:
 
 
 def exists(path: Path) -> bool:
-    # A swap can move the folder between finding it and looking into it.
+    # Try three times, since a swap can move the folder after `_current` has found it.
     return any((_current(path) / MANIFEST).exists() for _ in range(3))
 
 
-def _edition(path: Path) -> tuple[int, int] | None:
-    """Differs whenever the folder at `path` is another."""
+def _identity(path: Path) -> tuple[int, int] | None:
+    """A value that changes whenever the folder at `path` is replaced."""
     with suppress(FileNotFoundError, NotADirectoryError):
         found = (path / MANIFEST).stat()
         return found.st_ino, found.st_mtime_ns
@@ -74,10 +78,11 @@ def _edition(path: Path) -> tuple[int, int] | None:
 
 
 class Folder:
-    """Reads an output of one `kind`, refusing by name whatever is damaged or too new.
+    """Reads an output of one `kind`. A damaged file or a newer format gives an error that names it.
 
-    All its files are mapped at once, so `array` and `json` keep giving this one output even if a
-    run replaces it. With `in_memory` they are read instead, which also survives overwriting.
+    All the files are memory-mapped at the start, so `array` and `json` keep returning this output
+    even if a run replaces the folder. With `in_memory` they are copied into memory instead, which
+    also protects against a file being overwritten in place.
     """
 
     def __init__(self, path: Path, kind: str | None = None, *, in_memory: bool = False) -> None:
@@ -85,7 +90,7 @@ class Folder:
         self._checked: set[str] = set()
         while exists(path):
             self.path = _current(path)
-            self._edition = _edition(self.path)
+            self._identity = _identity(self.path)
             try:
                 self._open(path, kind)
             except FileNotFoundError:
@@ -130,7 +135,7 @@ class Folder:
         return mapped(file, np.uint8)
 
     def _is_replaced(self) -> bool:
-        return self._edition is None or _edition(self.path) != self._edition
+        return self._identity is None or _identity(self.path) != self._identity
 
     def damaged(self, name: str) -> DamagedError:
         return DamagedError(f"{self.path / name} is damaged or cut short. Make it again.")
@@ -138,14 +143,16 @@ class Folder:
     def _content(self, name: str) -> Any:
         if name not in self._checked:
             if name not in self._contents and name in self.files and (self.path / name).is_file():
-                self._contents[name] = self._bytes(name)  # to say why it failed
+                self._contents[name] = self._bytes(
+                    name
+                )  # This raises the OSError that `_open` hid.
             if name not in self._contents or self.files[name] != _checksum(self._contents[name]):
                 raise self.damaged(name)
             self._checked.add(name)
         return self._contents[name]
 
     def file(self, name: str) -> Path:
-        """For readers that need a path."""
+        """The path of a verified file, for libraries that cannot read from memory."""
         self._content(name)
         if self._is_replaced():
             raise UserError(f"Another run has just replaced {self.path}. Try again.")
@@ -160,11 +167,11 @@ class Folder:
     def json(self, name: str) -> Any:
         return json.loads(self._content(f"{name}.json").tobytes())
 
-    def glance(self) -> int:
-        """The size in bytes. Small files are verified, and large ones only by their length."""
+    def quick_check(self) -> int:
+        """Verify small files by checksum and large ones by length. Returns their total bytes."""
         for name in self.files:
             size = len(self._contents.get(name, b""))
-            if size < _GLANCE_BYTES or size != self._sizes.get(name, size):
+            if size < _QUICK_CHECK_BYTES or size != self._sizes.get(name, size):
                 self._content(name)
         return sum(map(len, self._contents.values()))
 
@@ -202,7 +209,7 @@ def _foreign(path: Path) -> UserError:
 
 
 def users_files(path: Path, kind: str) -> list[Path]:
-    """What lies in an output folder without being ours."""
+    """The files in an output folder that es-features did not write."""
     if not path.exists():
         return []
     if not exists(path):
@@ -232,7 +239,7 @@ def writing(
     path.parent.mkdir(parents=True, exist_ok=True)
     with _replacing(path):
         _recover(path)
-        users_files(path, kind)  # refuse before the work, not after it
+        users_files(path, kind)  # If someone else's folder is in the way, refuse before the work.
         # Modes that the user set stay, unless the input has become more private since.
         withheld = modes.withheld() & ~(Folder(path).withheld if exists(path) else 0)
         new.mkdir()
@@ -300,7 +307,7 @@ def _seal(draft: Draft, kind: str, key: str) -> None:
 
 
 def require_ours(path: Path, mark: str) -> None:
-    """Refuse to replace a single file that lacks our `mark`."""
+    """Refuse to replace a file unless it contains `mark`, which shows that we wrote it."""
     if path.exists() and mark.encode() not in path.read_bytes():
         raise _foreign(path)
 
@@ -334,7 +341,7 @@ def remove(path: Path) -> None:
 
 @contextmanager
 def locked(out: Path) -> Iterator[None]:
-    """One writer at a time. It clears up after runs that were killed."""
+    """Lock `out` against other writers, and clear up what killed runs left there."""
     out.mkdir(parents=True, exist_ok=True)
     with _holding(out / _LOCK, out):
         for state in ("old", "new", "lock"):
@@ -347,7 +354,7 @@ def locked(out: Path) -> Iterator[None]:
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[None]:
-    """Tells the draft of a live run from one that was left behind."""
+    """Lock `path` while it is replaced, so that no other run takes the draft for a leftover."""
     lock = _sibling(path, "lock")
     with _holding(lock, path):
         try:
@@ -359,7 +366,7 @@ def _replacing(path: Path) -> Iterator[None]:
 
 @contextmanager
 def _holding(file: Path, what: Path) -> Iterator[None]:
-    """The system frees a lock however its process ends."""
+    """Hold the lock `file`. The operating system releases it even if the process is killed."""
     from filelock import FileLock, Timeout
 
     lock = FileLock(file, blocking=False)

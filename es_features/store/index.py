@@ -16,7 +16,8 @@ from es_features.models.splits import SPLITS
 from es_features.progress import progress
 from es_features.store.folder import Draft, Folder
 
-DOCUMENTS = "documents.parquet"  # by split: id, split, label, group, text, maybe weight, keywords
+#: It is sorted by split, and has id, split, label, group, text, and any weight and keywords.
+DOCUMENTS = "documents.parquet"
 _BATCH_ROWS = 20_000
 _BATCH_TOKENS = 2**23
 
@@ -51,7 +52,7 @@ def write_lemmas(draft: Draft, analyzer: Analyzer, texts: Iterable[str], count: 
 
 
 def order_by_split(draft: Draft, splits: dict[str, Flags]) -> None:
-    """Rewrite the draft's tokens as those of each split's flagged rows in turn."""
+    """Sort the draft's tokens by split. Rows that no split has flagged are dropped."""
     draft.meta["sizes"] = {split: int(splits[split].sum()) for split in SPLITS}
     order = np.concatenate([np.flatnonzero(splits[split]) for split in SPLITS])
     if np.array_equal(order, np.arange(len(splits["train"]))):
@@ -82,7 +83,7 @@ class LocalIndex:
         return int(self.meta["sizes"][split])
 
     def rows(self) -> pl.DataFrame:
-        """id, split, label, group and length of every document, and any weight and keywords."""
+        """Every document's id, split, label, group and length, and any weight and keywords."""
         rows = self.documents.drop("text").collect().with_columns(length=self.all_tokens.lengths)
         return rows.select(pl.exclude("weight"), pl.col("^weight$").cast(pl.Float64))
 
@@ -90,7 +91,7 @@ class LocalIndex:
         return _texts(self.documents, *self._bounds(split))
 
     def texts_at(self, rows: Ints) -> list[str]:
-        """Of these rows of the whole index, in the order given."""
+        """The texts of these rows, in the order given. Rows are numbered across all splits."""
         wanted, places = np.unique(rows, return_inverse=True)
         documents = (
             self.documents.select("text").with_row_index().head(int(rows.max(initial=0)) + 1)
@@ -104,7 +105,7 @@ class LocalIndex:
         return self.all_tokens.rows(*self._bounds(split))
 
     def batches(self, split: str) -> Iterator[Tokens]:
-        yield self.tokens(split)  # memory-mapped, so any size will do
+        yield self.tokens(split)  # They are memory-mapped, so one batch can hold them all.
 
     def containing(self, lemmas: list[str], slop: int) -> Iterator[tuple[Tokens, list[str | None]]]:
         """Documents that may hold a skip-gram, with their labels. Here, that is all of them."""

@@ -11,13 +11,13 @@ _withheld = 0
 
 
 def withheld() -> int:
-    """The permission bits that `as_private_as` now keeps from new files."""
+    """The permission bits that `as_private_as` is currently removing from new files."""
     return _withheld
 
 
 @contextmanager
 def as_private_as(inputs: Iterable[Path], output: Path) -> Iterator[None]:
-    """Keep whatever is created from those who cannot read all of the `inputs`.
+    """Make new files unreadable to anyone who cannot read all of the `inputs`.
 
     It sets the umask of the process, and so covers journals and the files of libraries too.
     """
@@ -34,7 +34,7 @@ def as_private_as(inputs: Iterable[Path], output: Path) -> Iterator[None]:
 
 
 def keep(old: Path, new: Path, without: int) -> None:
-    """Give `new` the group and mode of what it replaces, `without` some bits."""
+    """Give `new` the group and mode of `old`, apart from the bits in `without`."""
     if not old.exists():
         return
     before = old.stat()
@@ -49,7 +49,7 @@ def keep(old: Path, new: Path, without: int) -> None:
 
 
 def stats(path: Path) -> dict[str, os.stat_result]:
-    """Of a file, or of a folder and all that it holds. `pathlib` is several times slower."""
+    """The `stat` of a path and of everything under it. `pathlib` would be several times slower."""
     found = {str(path): path.stat()}
     for folder, folders, files in os.walk(path):
         for name in folders + files:
@@ -59,9 +59,10 @@ def stats(path: Path) -> dict[str, os.stat_result]:
 
 
 def _unable_to_read(path: Path, output: Path) -> int:
+    """The permission bits to withhold from `output`: those of the users who cannot read `path`."""
     if not (path.is_file() or path.is_dir()):
         return 0
-    # A folder above both of them guards the output as it does the input.
+    # A folder that holds both the input and the output protects both alike, so it does not count.
     above = [folder for folder in path.parents if not output.is_relative_to(folder)]
     needs = [(folder.stat(), stat.S_IXOTH) for folder in above]
     needs += [(found, stat.S_IROTH) for found in stats(path).values()]
@@ -74,7 +75,7 @@ def _unable_to_read(path: Path, output: Path) -> int:
 
 
 def _new_group(output: Path) -> int:
-    """The group that new files get there."""
+    """The group that new files in `output` get."""
     folder = next(filter(Path.is_dir, [output, *output.parents])).stat()
     inherits = folder.st_mode & stat.S_ISGID or not hasattr(os, "getegid")
     return folder.st_gid if inherits else os.getegid()

@@ -1,4 +1,4 @@
-"""What matching leaves: a vocabulary, and raw scores that can be memory-mapped by rows."""
+"""The stored result of matching: a vocabulary, and raw scores that are memory-mapped by rows."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -51,7 +51,7 @@ def write_tokens(draft: Draft, split: str, tokens: Tokens) -> None:
 
 
 def read_matrix(folder: Folder | Draft, name: str) -> Rows:
-    # In threads, since opening an array verifies its checksum.
+    # Opening an array verifies its checksum, so the three are opened in parallel.
     data, indices, indptr = run_all(lambda part: folder.array(f"{name}.{part}", _CSR[part]), _CSR)
     return Rows(data, indices, indptr, folder.meta["columns"])
 
@@ -66,7 +66,7 @@ class Scores:
         return Vocabulary.read(self.folder)
 
     def rows(self) -> "pl.DataFrame":
-        """Of the training and the test documents, as they were when they were matched."""
+        """The table of training and test documents, as it was when they were matched."""
         import polars as pl
 
         return pl.read_parquet(self.folder.file(ROWS), glob=False)
@@ -82,12 +82,15 @@ class Scores:
         return self._checked("train")
 
     def sample(self) -> Ints:
-        """The places of that sample in the unlabeled split. Earlier formats did not keep them."""
+        """Which rows of the unlabeled split were mined. Earlier formats did not record that."""
         has_places = "sample.int64" in self.folder.files
         return self.folder.array("sample", np.int64) if has_places else np.zeros(0, np.int64)
 
     def tokens(self, split: str) -> Tokens | None:
-        """The lemmas of `mined` or of the test rows. Subwords need those with no column too."""
+        """All tokens of the `mined` or the test rows, or None if an earlier format lacks them.
+
+        They are stored because subwords also come from lemmas that have no column.
+        """
         if f"{split}.ids.int32" not in self.folder.files:
             return None
         ids = self.folder.array(f"{split}.ids", np.int32)

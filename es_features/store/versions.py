@@ -45,13 +45,13 @@ def stamp(
 
 
 def keeping_previous(out: Path) -> Callable[[Path], None]:
-    """What to do just before a new model replaces the one in `out`."""
+    """A `before_swap` hook that copies the model in `out` to `out/previous`."""
     folder.users_files(out / PREVIOUS, "model")  # A folder in the way is refused before training.
 
     def keep(new: Path) -> None:
         if folder.exists(out / "model"):
             old = Folder(out / "model")
-            # A damaged model, or a twin of the new one, must not push out one worth restoring.
+            # If the old model is damaged or equals the new one, `previous` is the better backup.
             differs = stamp(old).version != stamp(Folder(new)).version
             if differs and folder.is_fresh(old.path, old.key):
                 folder.copy(old, out / PREVIOUS, "model")

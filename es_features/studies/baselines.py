@@ -28,8 +28,9 @@ _TREES = 100
 
 @dataclass
 class BaselineModel(TextModel):
-    """Term counts, times `factor`, summed into `feature`s, then naive Bayes or a forest.
+    """Naive Bayes or a random forest on weighted term counts.
 
+    Each term's count is multiplied by its `arrays["factor"]`, and added to its `arrays["feature"]`.
     The fitted estimator is kept as plain arrays, since a pickle could run code when loaded.
     """
 
@@ -57,7 +58,7 @@ class BaselineModel(TextModel):
         a = self.arrays
         nodes = np.tile(a["root"], len(x))
         walking = np.arange(len(nodes))
-        # Children come after their parent, and a leaf's are no later: so every walk ends.
+        # A node is a leaf unless its left child comes after it. So every walk ends.
         while len(walking := walking[a["left"][nodes[walking]] > nodes[walking]]):
             at = nodes[walking]
             left = x[walking // len(a["root"]), a["split"][at]] <= a["threshold"][at]
@@ -73,7 +74,7 @@ def fit_baseline(
     from sklearn.naive_bayes import GaussianNB
 
     if not isinstance(task, Classes) or task.n_outputs > 1:
-        raise UserError(f"The {kind} baseline predicts one of two classes.")
+        raise UserError(f"The {kind} baseline predicts one of two classes. Choose another model.")
     lexicon = dict.fromkeys(_ndsi_words(texts, y), 0) if kind == "ndsi" else _afinn()
     terms, scores = list(lexicon), np.array(list(lexicon.values()))
     counts = _count(chain(texts, unlabeled if kind in ("afinn-tfidf", "ndsi") else []), terms)

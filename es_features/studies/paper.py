@@ -15,16 +15,16 @@ from es_features.models.tasks import Classes
 from es_features.models.weights import Weights
 from es_features.skipgrams.vocabulary import Vocabulary
 
-Cell = dict[str, Any]
+Cell = dict[str, Any]  # the results of one model on one feature set: a cell of the paper's table
 CELL_KEYS = ["model", "max_n", "max_slop"]
 _LAMBDA = 1e-5
-_TOL = 1e-3  # accuracies no longer move
+_TOL = 1e-3  # A closer solution no longer changes the accuracies.
 
 
 class PaperModel(NamedTuple):
     loss: str
     l1_ratio: float
-    svm_c: float | None  # logistic regression has a lambda in its place
+    svm_c: float | None  # None for logistic regression, whose C follows from `_LAMBDA`
 
     def paper_c(self, n_rows: int) -> float:
         return self.svm_c or 1 / (_LAMBDA * n_rows)
@@ -47,12 +47,12 @@ MODELS = {
 
 
 def feature_sets(max_n: int, max_slop: int) -> list[tuple[int, int]]:
-    """In the paper's order. Unigrams have no slop."""
+    """Each (max_n, max_slop), in the paper's order. Unigrams have no slop."""
     return [(1, 0)] + [(n, slop) for slop in range(max_slop + 1) for n in range(2, max_n + 1)]
 
 
 class Extraction(NamedTuple):
-    """One split's matrices. Those of every smaller feature set are columns of these."""
+    """The matrices of one split. Every smaller feature set is a subset of their columns."""
 
     vocabulary: Vocabulary
     train: Rows
@@ -69,7 +69,7 @@ class Extraction(NamedTuple):
 
 
 def tuned_c(model: PaperModel, unigrams: Rows, y: Ints, held_out: list[Flags]) -> float:
-    """The C of the best five-fold accuracy, among powers of two times the paper's."""
+    """The C with the best five-fold accuracy, among the paper's C times powers of two."""
 
     def right(c: float) -> float:
         fits = (model.fit(unigrams, y, np.where(held, 0.0, c), unigrams)[1] for held in held_out)

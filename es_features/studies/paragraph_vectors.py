@@ -14,8 +14,10 @@ _SETTINGS = {"dm": 0, "vector_size": 100, "negative": 5, "sample": 1e-4, "epochs
 
 
 class _Shuffled:
-    """Documents in a new order on each pass. In a file sorted by label, the vectors would drift
-    with the learning rate, and so reveal the labels."""
+    """Yields the documents in a new order on each pass.
+
+    Vectors drift as the learning rate falls, so in a file sorted by label they would reveal it.
+    """
 
     def __init__(self, tokens: Tokens, rows: Ints) -> None:
         self._tokens, self._rows, self._random = tokens, rows, np.random.default_rng(0)

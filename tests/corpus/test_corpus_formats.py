@@ -148,7 +148,10 @@ REFUSALS = {
         b"text\n" + b"some words\n" * 100_000 + "плохо".encode("cp1251"),
         "line 100002 .*data.encoding",
     ),
-    "bare.tsv": ("a\tsent a message, a comment, a review\nb\tfine\n", "no header, data.columns"),
+    "bare.tsv": (
+        "a\tsent a message, a comment, a review\nb\tfine\n",
+        "no header, set data.columns",
+    ),
     "bare.csv": ("tweet,fine,pos\nemail,bad,neg\ntweet,so so,neg\n", "data.columns"),
     "word.csv": ("key,via,story\n1,email,a\n2,tweet,b\n3,email,c\n", "'key', 'via', 'story'"),
     "word.txt": ("key,via,story\n1,email,a\n2,tweet,b\n3,email,c\n", "'key', 'via', 'story'"),

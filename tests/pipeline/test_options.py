@@ -136,7 +136,7 @@ def test_status_needs_no_documents_to_see_other_settings_or_trainers(cli, monkey
 def test_status_reads_neither_the_input_nor_large_files(cli, monkeypatch):
     cli("run", "--train", "same.csv")
     with monkeypatch.context() as patch:
-        patch.setattr(folder, "_GLANCE_BYTES", 0)
+        patch.setattr(folder, "_QUICK_CHECK_BYTES", 0)
         patch.setattr(folder, "_checksum", None)
         patch.setattr(freshness, "index_key", None)
         assert set(states(cli, "--train", "same.csv").values()) == {"fresh"}
@@ -145,7 +145,7 @@ def test_status_reads_neither_the_input_nor_large_files(cli, monkeypatch):
     assert states(cli, "--train", "same.csv")["index"] == "fresh"
     Path("same.csv").write_bytes(Path("same.csv").read_bytes().replace(b"pan", b"pot"))
     assert states(cli, "--train", "same.csv")["index"] == "stale"
-    monkeypatch.setattr(folder, "_GLANCE_BYTES", 0)
+    monkeypatch.setattr(folder, "_QUICK_CHECK_BYTES", 0)
     os.truncate("out/scores/train.data.float32", 8)
     assert states(cli)["scores"] == "refused"
 

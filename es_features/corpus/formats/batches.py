@@ -1,4 +1,4 @@
-"""What every reader yields."""
+"""The batches of raw columns that the reader of every format yields."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice

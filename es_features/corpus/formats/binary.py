@@ -24,7 +24,7 @@ def read_parquet(raw: IO[bytes], settings: DataSettings, notes: list[str]) -> It
     with TemporaryDirectory() as scratch:
         if isinstance(raw, io.BufferedReader):
             path = Path(raw.name).absolute()
-        else:  # Polars streams only from a file, so one that is packed gets unpacked.
+        else:  # Polars streams only from a file, so compressed input is unpacked first.
             with (path := Path(scratch, "table")).open("wb") as copy:
                 shutil.copyfileobj(raw, copy)
         try:
@@ -39,11 +39,13 @@ def read_parquet(raw: IO[bytes], settings: DataSettings, notes: list[str]) -> It
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
             left = None
     if left != 0:  # Some damage only ends the batches early.
-        raise UserError("the Parquet file is damaged or cut short, or repeats a column's name")
+        raise UserError(
+            "the Parquet file is damaged or cut short, or repeats a column's name; export it again"
+        )
 
 
 def _fields(path: str, series: pl.Series) -> dict[str, pl.Series]:
-    """A column by the dotted path of each field, through structs and lists of structs."""
+    """Flatten structs and lists of structs into columns, each named by its dotted path."""
     kind = series.dtype
     if isinstance(kind, pl.Struct):
         inner = {f.name: series.struct.field(f.name) for f in kind.fields}
@@ -58,7 +60,7 @@ def _fields(path: str, series: pl.Series) -> dict[str, pl.Series]:
 
 
 def read_workbook(raw: IO[bytes], settings: DataSettings, notes: list[str]) -> Iterator[Batch]:
-    """Read the sheet whose header is the most convincing."""
+    """Read the sheet whose header has the most known column names."""
     import fastexcel
 
     try:
@@ -68,7 +70,7 @@ def read_workbook(raw: IO[bytes], settings: DataSettings, notes: list[str]) -> I
             for name in book.sheet_names
         }
     except fastexcel.FastExcelError:
-        raise UserError("not a readable workbook") from None
+        raise UserError("it is not a readable workbook; save it again as .xlsx or CSV") from None
     headers = {
         name: find_header(frame.head(SAMPLE_ROWS).rows(), settings)
         for name, frame in frames.items()

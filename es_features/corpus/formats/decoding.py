@@ -1,4 +1,4 @@
-"""Bytes to text, and text to lines of a bounded length."""
+"""Decode bytes to text, and read text as lines of a bounded length."""
 
 import codecs
 import io
@@ -36,7 +36,7 @@ codecs.register_error("es-features", _as_windows)
 
 @contextmanager
 def decoded(raw: IO[bytes], encoding: str | None) -> Iterator[TextIO]:
-    """The stream as text. A set encoding is strict. A refusal names the line."""
+    """The stream as text. A given `encoding` is applied strictly, and an error names its line."""
     name = encoding or json.detect_encoding(raw.read(4))  # reads any byte-order mark
     codec = "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
     raw.seek(0)

@@ -1,7 +1,7 @@
 """CSV and TSV.
 
-The standard library parses them, since it alone among the quick parsers refuses a stray quotation
-mark, where the others silently merge rows.
+The standard library parses them, because it refuses a stray quotation mark. The other fast parsers
+silently merge rows there.
 """
 
 import csv
@@ -31,7 +31,7 @@ def read_delimited(
         file.seek(0)
         return lines_of(file, settings)
 
-    # If none fits, the usual one gives the most helpful error.
+    # If no way of quoting fits, the usual way gives the most helpful error.
     quoting = next((way for way in QUOTINGS if _fits(from_the_start(), layout, way)), QUOTINGS[0])
     notes.append(SEPARATORS.get(layout.separator, f"separated by {layout.separator!r}"))
     yield from from_rows(layout.header, _rows(from_the_start(), layout, quoting), notes)
@@ -67,7 +67,7 @@ def _is_misread(cell: str, separator: str, quoting: Quoting) -> bool:
 
 def _rows(lines: Iterable[str], layout: Layout, quoting: Quoting) -> Iterator[Row]:
     """The rows below the header, all checked to be as wide as it is."""
-    above, width = layout.above, layout.header.width
+    above, width = layout.lines_above, layout.header.width
     lines = islice(lines, above, None)
     if quoting == "backslash":  # csv's own escapechar would eat every other backslash too.
         lines = (re.sub(r'\\([\\"])', _unescape, line) for line in lines)
@@ -94,7 +94,7 @@ def _rows(lines: Iterable[str], layout: Layout, quoting: Quoting) -> Iterator[Ro
         if "field limit" in str(error):
             raise UserError(
                 f"line {line} has an unclosed quotation mark, or a cell longer than "
-                "data.max_document_chars"
+                "data.max_document_chars; close the mark, or raise that setting"
             ) from None
         raise UserError(
             f"line {line} has a stray or unclosed quotation mark; close it, "

@@ -1,4 +1,4 @@
-"""One file: unpack it, then tell its format from its content, since file names often lie."""
+"""Read one file: unpack it, then tell its format from its content, since names often mislead."""
 
 import bz2
 import gzip
@@ -81,7 +81,7 @@ def _head(raw: IO[bytes]) -> bytes:
 
 def _require_text(head: str) -> None:
     if head.count("\0") > len(head) / 20 + 1:
-        raise UserError("not a text file; unpack it if it is an archive, or set data.encoding")
+        raise UserError("it is not a text file; unpack it if it is packed, or set data.encoding")
 
 
 def _read_text(
@@ -138,7 +138,7 @@ def _refuse_unused(format: str, settings: DataSettings) -> None:
 
 
 def _lines(file: Iterable[str]) -> Iterator[str]:
-    """Blank lines are documents, so that ids are line numbers, except at the end of the file."""
+    """Blank lines count as documents, so that ids are line numbers. Trailing ones are dropped."""
     waiting: list[str] = []
     for line in file:
         waiting.append(line.removesuffix("\n"))

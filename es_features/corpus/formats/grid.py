@@ -23,8 +23,8 @@ _TOTALS = re.compile(r"(grand )?(totals?|sum):?(\t[-+\d.,% ]+)+", re.I)
 class Header(NamedTuple):
     position: int  # -1 when the names come from data.columns
     cells: Row
-    known: int
-    doubt: str = ""  # why the file must be refused, if this is its header
+    known: int  # how many of the cells are known column names
+    doubt: str = ""  # if not empty, the error to raise should this header be used
 
     @property
     def width(self) -> int:
@@ -32,7 +32,7 @@ class Header(NamedTuple):
 
 
 def find_header(rows: Sequence[Row], settings: DataSettings) -> Header:
-    """The first row that can be a header. The search never passes a row that fills the table."""
+    """The row that is most like a header. The search ends at the first row that is full."""
     if settings.columns:
         return _given_header(rows, settings.columns, settings)
     if not (used := [row for row in rows if not is_blank(row)]):
@@ -51,7 +51,8 @@ def find_header(rows: Sequence[Row], settings: DataSettings) -> Header:
     header = max(candidates, key=lambda h: (h.known, _filled(h.cells) + (not h.cells[0])))
     if header.known != 1 or settings.text or len(header.cells) == 1:
         return header
-    # One usual name proves little beside a number, or a value that comes again in its column.
+    # A row with just one known name may be data, if it also holds a number or a value that recurs
+    # further down its column.
     below = [row for row in rows[header.position + 1 :] if row != header.cells]
     recurs = any(a and a == b for row in below for a, b in zip(row, header.cells, strict=False))
     if recurs or any(map(str.isdigit, header.cells)):
@@ -126,5 +127,5 @@ def _filled(row: Row) -> int:
 
 
 def _span(row: Row) -> int:
-    """Cells up to the last filled one: some programs end every line with a separator."""
+    """The width without trailing empty cells, since some programs end lines with a separator."""
     return max((i for i, cell in enumerate(row, 1) if cell.strip()), default=0)

@@ -12,14 +12,14 @@ from es_features.corpus.formats.grid import SAMPLE_ROWS, Header, Row, find_heade
 from es_features.corpus.settings import DataSettings, as_list
 from es_features.errors import UserError
 
-ONE_COLUMN = "\uffff"  # never occurs, so that a file of one column keeps its commas
+ONE_COLUMN = "\uffff"  # a separator that never occurs, so that commas stay in the text
 SEPARATORS = {ONE_COLUMN: "one column", "\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
 
 
 class Layout(NamedTuple):
     separator: str
     header: Header
-    above: int  # lines before the first data row
+    lines_above: int  # the number of lines before the first data row
     fit: float  # the share of data rows that are as wide as the header, or 0 with one column
     spaced: bool  # a space follows the header's separator, as in prose
 
@@ -34,11 +34,11 @@ def find_layout(head: str, settings: DataSettings) -> Layout:
     if _names_the_text(layouts[0].header.cells, settings):
         return layouts[0]
 
-    def evidence(layout: Layout) -> tuple[bool, int, float]:
+    def plausibility(layout: Layout) -> tuple[bool, int, float]:
         is_prose = layout.spaced and layout.fit < 1
         return layout.header.known > 0 and not is_prose, layout.header.known, layout.fit
 
-    best, lone = max(layouts, key=evidence), layouts[0].header
+    best, lone = max(layouts, key=plausibility), layouts[0].header
     is_weak = best.header.known == 1 and not _names_the_text(best.header.cells, settings)
     if is_weak and lone.known and lone.position < best.header.position:
         doubt = f"{lone.cells[0]!r} may be a title or the header; set data.text"
@@ -47,7 +47,7 @@ def find_layout(head: str, settings: DataSettings) -> Layout:
 
 
 def is_table(layout: Layout, suffix: str, settings: DataSettings) -> bool:
-    """Whether a file that is not named like a table is one. Known words alone prove nothing."""
+    """Whether a file with no table's suffix is a table. Prose, too, can hold column names."""
     (position, cells, known, _), fit = layout.header, layout.fit
     if layout.header.width < 2:
         if _names_the_text(cells, settings):
@@ -81,7 +81,7 @@ def _layout(head: str, separator: str, settings: DataSettings) -> Layout:
     header = find_header(rows, settings)
     below = [row for row in rows[header.position + 1 :] if not is_blank(row)]
     if len(below) > 1 and not head.endswith("\n") and len(head) > 100_000:
-        below.pop()  # the head may end within it
+        below.pop()  # The sample may end in the middle of this row.
     fitting = sum(len(row) == len(header.cells) > 1 for row in below)
     above = ends[min(header.position + 1, len(rows))]
     spaced = separator != "\t" and separator + " " in head.split("\n", above)[above - 1]

@@ -19,7 +19,7 @@ Record = dict[str, Any]
 JSON_START = re.compile(r"""\s*(\[\s*(\{|"|\]\s*$)|\{\s*["'}])""")
 BLOCK_FIELD = re.compile(r"((?:product|review)/\w+): ?")
 
-_MOST_CHARS = 1_000_000_000  # in JSON that has to be read whole
+_MOST_CHARS = 1_000_000_000  # the limit for JSON that has to be read whole
 _VALUE_START = re.compile(r"[^ \t\r\n]")
 # Numbers stay as they were written, so that long ids keep every digit.
 _DECODER = json.JSONDecoder(
@@ -126,7 +126,8 @@ def _values(text: str, line: int) -> Iterator[Any]:
 def _unwrap(value: Any, settings: DataSettings | None) -> list[Any]:
     """The records in one value: an array, the one array in an API's reply, or the value itself.
 
-    `settings` is given when the value is the whole file, and tells a reply from a lone record.
+    `settings` is given only when the value is the whole file. An object that has none of the known
+    column names is then taken for a reply, and otherwise for a single record.
     """
     if not isinstance(value, dict):
         return value if isinstance(value, list) else [value]

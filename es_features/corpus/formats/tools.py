@@ -22,7 +22,7 @@ _TEXT_NAMES = text_names(DataSettings())
 
 class Tool(NamedTuple):
     note: str
-    wrote: Callable[[Batch], bool]
+    recognizes: Callable[[Batch], bool]
     rewrite: Callable[[Record], Record]
 
 
@@ -61,7 +61,7 @@ def _label_studio(task: Record) -> Record:
     for question, counts in votes.items():
         [(vote, count)] = counts.most_common(1)
         answers[question] = json.loads(vote) if 2 * count > counts.total() else None
-    if "annotations" in task:  # For those who name the answers by their path.
+    if "annotations" in task:  # data.label may name the answers by their dotted path.
         choices = [c for answer in answers.values() if isinstance(answer, list) for c in answer]
         answers["annotations.result.value.choices"] = choices or None
     data = next(iter(_objects(task.get("data"))), {})
@@ -98,7 +98,7 @@ def rewritten(batches: Iterator[Batch], notes: list[str]) -> Iterator[Batch]:
     if (first := next(batches, None)) is None:
         return
     batches = chain([first], batches)
-    if tool := next((tool for tool in TOOLS if tool.wrote(first)), None):
+    if tool := next((tool for tool in TOOLS if tool.recognizes(first)), None):
         notes.append(tool.note)
         batches = from_records(tool.rewrite(r) for batch in batches for r in records_of(batch))
     yield from batches

@@ -1,7 +1,7 @@
 """Dual coordinate ascent, for any penalty with an L2 part (Shalev-Shwartz and Zhang 2014).
 
-It keeps `total = sum_i dual_i * sign_i * x_i`, of which the weights are a shrunken copy, and
-improves one dual variable at a time. So it reads the matrix row by row, in place.
+It keeps `total = sum_i dual_i * sign_i * x_i`, and improves one dual variable at a time. So it
+reads the matrix row by row, in place. The weights are `soft_threshold(total, l1) / (1 - l1)`.
 """
 
 from typing import Any
@@ -20,21 +20,22 @@ from es_features.models.solvers.objective import (
 from es_features.models.solvers.products import matvec
 
 _PATIENCE = 20  # passes in which the gap must halve
-_NEARLY_DONE = 3e-4
+_NEARLY_DONE = 3e-4  # Below this relative gap, the hardest rows get extra passes.
 
 
 def solve(problem: Problem, tol: float, max_iter: int) -> Solution:
-    """Stops early, with a gap above `tol`, where badly scaled columns make it crawl."""
+    """If badly scaled columns stall the progress, it stops early with a gap above `tol`."""
     rows, l1 = problem.rows, problem.l1
     total = np.zeros(rows.n_columns + 1, rows.data.dtype)
-    dual_coef = np.zeros(len(rows))  # each row's dual variable over its cost
+    dual_coef = np.zeros(len(rows))  # each row's dual variable, divided by its cost
     gathered = np.empty(np.diff(rows.indptr).max(), total.dtype)
     order = np.flatnonzero(problem.costs)
     shuffle = np.random.default_rng(0).shuffle
     gaps: list[float] = []
-    # Columns held at zero do not resist a step, so leaving them out of its length takes a third
-    # of the passes. That can overshoot, though, so it ends with the first sign of trouble.
-    penalty, bold = 0.0, True
+    # A column that the L1 penalty holds at zero does not move the margin. Leaving such columns out
+    # of a row's norm gives longer steps, which need a third of the passes. They can overshoot,
+    # though, so they end as soon as the gap fails to fall.
+    penalty, long_steps = 0.0, True
     row_gaps = np.zeros(len(rows))
 
     def sweep(order: Ints) -> float:
@@ -47,7 +48,7 @@ def solve(problem: Problem, tol: float, max_iter: int) -> Solution:
             problem.costs,
             problem.logistic,
             real(l1),
-            real(l1 if bold else 0),
+            real(l1 if long_steps else 0),
             problem.constant,
             dual_coef,
             total,
@@ -57,16 +58,16 @@ def solve(problem: Problem, tol: float, max_iter: int) -> Solution:
 
     while True:
         if gaps and gaps[-1] < _NEARLY_DONE:
-            # What is left by now lies in a few rows, such as near copies, that undo each other.
+            # The remaining gap lies in a few rows, such as near copies, whose steps cancel out.
             hardest = order[np.argsort(-row_gaps[order], kind="stable")[: len(order) // 25]]
             for _ in range(6):
                 sweep(hardest)
         losses = sweep(order)
-        gap = row_gaps.sum()  # as a pass saw it on its way: a free, slightly pessimistic estimate
-        if len(gaps) < 3 or len(gaps) % _PATIENCE == 0:  # it soon stops changing
+        gap = row_gaps.sum()  # It was measured during the pass, so it is a slight overestimate.
+        if len(gaps) < 3 or len(gaps) % _PATIENCE == 0:  # The penalty soon stops changing.
             penalty = problem.penalty(soft_threshold(total, l1) / (1 - l1))
         gaps.append(gap / (losses + penalty))
-        bold = bold and (len(gaps) < 3 or gaps[-1] < gaps[-2])
+        long_steps = long_steps and (len(gaps) < 3 or gaps[-1] < gaps[-2])
         stalled = len(gaps) > _PATIENCE and gaps[-1] > gaps[-1 - _PATIENCE] / 2
         last = stalled or len(gaps) == max_iter
         if last or gaps[-1] < 2 * tol:
@@ -80,10 +81,10 @@ def solve(problem: Problem, tol: float, max_iter: int) -> Solution:
 
 @jitable
 def best_dual(logistic: bool, margin: float, dual: float, quadratic: float) -> float:
-    """The best value for one row's dual variable, which moves its margin by `quadratic` times."""
+    """The best value of one row's dual variable. A unit of it adds `quadratic` to the margin."""
     if not logistic:
         return max(0.0, dual + (1 - margin - dual / 2) / (quadratic + 0.5))
-    # Newton's method on the dual's logit. From between the root and zero it cannot overshoot.
+    # Newton's method on the dual's logit. It starts between the root and zero, so never overshoots.
     logit = min(max(0.0, -margin - quadratic * (1 - dual)), -margin + quadratic * dual)
     for _ in range(50):
         new = 1 / (1 + np.exp(-logit))
@@ -111,10 +112,10 @@ def _sweep(
     row_gaps: Floats,
     gathered: Floats,
 ) -> float:
-    """Improve the dual variable of each CSR row in `order` once. Returns the losses on the way.
+    """Improve the dual variable of each CSR row in `order` once. Returns the sum of the losses.
 
     `dual_coef` and `row_gaps` have an entry for each row, and `total` for each column and then the
-    intercept. `gathered` is room for one row.
+    intercept. `gathered` is a buffer as long as the longest row.
     """
     real, intercept = total.dtype.type, len(total) - 1
     data, indices, total = data_pointer(data), data_pointer(indices), data_pointer(total)

@@ -21,7 +21,7 @@ def loss(logistic: bool, margin: Any) -> Any:
 
 
 def dual_at(logistic: bool, margin: Floats) -> Any:
-    """Minus the loss's derivative, which at the minimum is a row's dual variable over its cost."""
+    """Minus the loss's derivative. At the optimum, it equals a row's dual variable / its cost."""
     return np.exp(-np.logaddexp(0.0, margin)) if logistic else 2 * np.maximum(0.0, 1 - margin)
 
 

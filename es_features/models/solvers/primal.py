@@ -1,7 +1,7 @@
 """Proximal Newton steps on a growing set of columns (after Yuan, Ho and Lin 2012).
 
-This covers what dual ascent cannot: a pure L1 penalty, and badly scaled columns. It copies
-just the columns in play, which under L1 are a small share.
+This covers what dual ascent cannot: a pure L1 penalty, and badly scaled columns. It copies only
+the working set of columns, which under an L1 penalty is a small share of them.
 """
 
 import numpy as np
@@ -20,9 +20,9 @@ from es_features.models.solvers.objective import (
 )
 from es_features.models.solvers.products import rmatvec
 
-_FIRST_COLUMNS = 4000
-_ROUGH = 0.3
-_CAUTION = 300  # correlated columns can gain more together than they do one by one
+_FIRST_COLUMNS = 4000  # the size of the first working set
+_ROUGH_GAP = 0.3  # the gap to aim for while the working set is still incomplete
+_SAFETY_FACTOR = 300  # Correlated columns can gain more together than they do one by one.
 
 
 def solve(problem: Problem, tol: float, max_iter: int, polish: int = 0) -> Solution:
@@ -42,7 +42,8 @@ def solve(problem: Problem, tol: float, max_iter: int, polish: int = 0) -> Solut
         wanted[chosen[:-1]] = False
         if steps >= max_iter or (goal <= tol and not wanted.any()):
             return Solution(weights, np.inf if wanted.any() else gap, max(steps, 1))
-        # The steepest columns join those in use, even if they do not yet beat the penalty.
+        # The working set is the columns with a weight, and then those with the largest gradients,
+        # even if a gradient does not yet exceed the penalty.
         in_use = np.flatnonzero(weights[:-1])
         priority[in_use] = np.inf
         size = min(rows.n_columns, _FIRST_COLUMNS + 2 * len(in_use))
@@ -50,8 +51,8 @@ def solve(problem: Problem, tol: float, max_iter: int, polish: int = 0) -> Solut
         constant = csc_matrix(np.full((len(rows), 1), problem.constant, rows.data.dtype))
         columns = hstack([rows.columns(chosen).csr().tocsc(), constant], format="csc")
         chosen = np.append(chosen, rows.n_columns)
-        # While columns that are wanted must be left out, there is no use in solving closely.
-        goal = tol if (priority > problem.l1).sum() <= size else max(_ROUGH, 2 * tol)
+        # A rough solution is enough while some columns that exceed the penalty are left out.
+        goal = tol if (priority > problem.l1).sum() <= size else max(_ROUGH_GAP, 2 * tol)
         part, extra, damping = weights[chosen], polish if goal <= tol else 0, 1e-6
         while steps < max_iter:
             gap, length = _step(
@@ -59,7 +60,7 @@ def solve(problem: Problem, tol: float, max_iter: int, polish: int = 0) -> Solut
             )
             steps += 1
             extra -= bool(extra and gap <= goal)
-            # Where the losses are nearly flat, the model promises too much until it is damped.
+            # Where the losses are nearly flat, Newton steps are too long unless they are damped.
             damping = damping / 10 if length == 1 else min(1.0, max(1e-4, damping * 100))
             if not length:
                 break
@@ -98,9 +99,10 @@ def _step(
     total, diagonal = _derivatives(*arrays, neg_gradient, hessian_weights)
     gap, objective = _gap(problem, weights, margins, total), problem.objective(weights, margins)
     if problem.l1 == 1:
-        # The gap then lags far behind the truth. So go by what single columns could still gain.
+        # With a pure L1 penalty, the gap greatly overstates the distance from the minimum. So also
+        # estimate that distance from what each column alone could still gain.
         excess = np.where(weights != 0, total - np.sign(weights), soft_threshold(total, 1.0))
-        gap = min(gap, _CAUTION * (excess**2 / (diagonal + 1e-12)).sum() / objective)
+        gap = min(gap, _SAFETY_FACTOR * (excess**2 / (diagonal + 1e-12)).sum() / objective)
     if gap <= goal:
         return gap, 0.0
     target, change = weights.copy(), np.zeros(len(margins))
@@ -109,7 +111,7 @@ def _step(
     direction, change = target - weights, change * problem.signs
     for length in 0.5 ** np.arange(40 * direction.any()):
         reached = problem.objective(weights + length * direction, margins + length * change)
-        if reached <= objective * (1 + 1e-15):  # rounding is no rise
+        if reached <= objective * (1 + 1e-15):  # allows for rounding
             weights += length * direction
             margins += length * change
             return gap, length
@@ -145,7 +147,10 @@ def _descend(
     weights: Floats,
     change: Floats,
 ) -> None:
-    """Coordinate descent on the quadratic model. `change` follows the rows' decision values."""
+    """Coordinate descent on the quadratic model. Updates `weights` in place.
+
+    Adds the resulting change of each row's decision value to `change`.
+    """
     hessian_change = np.zeros(len(change))  # hessian_weights * change
     start = weights.copy()
     order, size = np.arange(len(weights)), 0

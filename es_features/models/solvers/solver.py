@@ -10,7 +10,9 @@ from es_features.kernels.threads import run_all
 from es_features.models.solvers import dual, primal
 from es_features.models.solvers.objective import Problem, Solution
 
-_TINY = 5000  # values in a matrix that takes no time to solve far beyond `tol`
+_TINY = (
+    5000  # A matrix with fewer values is so quick that it is solved far more exactly than `tol`.
+)
 
 
 def solve(problem: Problem, tol: float, max_iter: int) -> Solution:

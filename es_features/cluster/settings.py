@@ -47,6 +47,7 @@ class SourceSettings(Section):
 
     index: str | None = None
     text: str | list[str] = Field("text", min_length=1)
+    keywords: str | list[str] | None = None
     label: str | list[str] | None = None
     rating: str | None = None
     group: str | None = None

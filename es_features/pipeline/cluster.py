@@ -12,7 +12,7 @@ from es_features.errors import UserError, printable
 from es_features.job import Job
 from es_features.pipeline.freshness import data_paths
 from es_features.pipeline.keys import data_key
-from es_features.pipeline.working_files import SOURCE_COPY
+from es_features.pipeline.working_files import PUBLISHED_LABELS, SOURCE_COPY
 from es_features.store import folder
 from es_features.store.index import Index, LocalIndex
 
@@ -116,5 +116,12 @@ def publish(job: Job) -> None:
     meta = local.meta | {"documents": _documents_key(job, local.meta["analysis"])}
     identity.remember(job.cluster.index)
     with Connection(job.cluster) as connection:
-        new = publishing.publish(connection, local.rows(), local.all_tokens, meta, identity.owner)
+        new = publishing.publish(
+            connection,
+            local.rows(),
+            local.all_tokens,
+            meta,
+            identity.owner,
+            job.out / PUBLISHED_LABELS,
+        )
     log.info("cluster: %s is %s", job.cluster.index, "live" if new else "fresh")

@@ -10,16 +10,17 @@ from typing import Any
 from es_features.cluster.client.connection import Connection
 from es_features.cluster.client.failures import Forbidden, Unavailable
 from es_features.cluster.settings import Part
-from es_features.cluster.source.fields import Fields
+from es_features.cluster.source.fields import FieldReader
 from es_features.cluster.source.labeller import Labeller, Outcome
 from es_features.cluster.source.scroll import Hit
 from es_features.cluster.source.target import Target
 from es_features.errors import UserError, printable
 from es_features.job import Job
+from es_features.models.records import Records
 from es_features.models.tasks import Numbers
 from es_features.pipeline.drift import DriftMonitor
 from es_features.pipeline.predictions import predictions
-from es_features.pipeline.source import columns_of, texts_of
+from es_features.pipeline.source import columns_of, records_of
 from es_features.store.model import model_folder, read_model
 from es_features.store.versions import stamp
 
@@ -37,16 +38,16 @@ def labelling(
     predictions(model.task, model.decide([]), None, min_probability)  # refuses a bad one at once
     monitor = DriftMonitor(model)
 
-    def answer(fields: Fields, hits: list[Hit]) -> Iterable[tuple[Any, Any]]:
-        decisions = monitor.decide(texts_of(fields, hits, columns).to_list())
+    def answer(fields: FieldReader, hits: list[Hit]) -> Iterable[tuple[Any, Any]]:
+        decisions = monitor.decide(Records.read(records_of(fields, hits, columns)))
         return predictions(model.task, decisions, None, min_probability).rows()
 
     identity = stamp(saved, list(columns.text), min_probability).version
     target = Target(job.source.write_to, "double" if isinstance(model.task, Numbers) else "keyword")
-    log.info("%s", printable(f"Model {identity} reads '{' + '.join(columns.text)}'"))
+    fields = list(dict.fromkeys([*columns.text, *columns.keywords]))
+    log.info("%s", printable(f"Model {identity} reads '{' + '.join(fields)}'"))
     try:
         with Connection(job.cluster) as connection:
-            fields = [*columns.text]
             yield Labeller(connection, job.source, target, fields, identity, answer, part), monitor
     except Forbidden as error:
         raise Forbidden(error.why, "docs/label.md") from None

@@ -9,7 +9,7 @@ import polars as pl
 
 from es_features.cluster.client.connection import Connection
 from es_features.cluster.settings import Part
-from es_features.cluster.source.fields import Fields
+from es_features.cluster.source.fields import FieldReader
 from es_features.cluster.source.reader import fetch, keys_of
 from es_features.cluster.source.scroll import KEY, Hit, all_of
 from es_features.corpus.cells import to_frame
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 def columns_of(job: Job, trained: Mapping[str, Any] | None = None) -> Columns:
     """The fields that [source] or [data] name, or else those in `trained`, a saved model's meta."""
     found = {"id": as_list(job.data.id)}
-    for role in ("text", "label", "rating", "group", "weight"):
+    for role in ("text", "keywords", "label", "rating", "group", "weight"):
         ours = as_list(getattr(job.source, role)) if role in job.source.model_fields_set else []
         found[role] = as_list(getattr(job.data, role)) or ours
         if ours and found[role] != ours:
@@ -36,26 +36,38 @@ def columns_of(job: Job, trained: Mapping[str, Any] | None = None) -> Columns:
     if not (found["label"] or found["rating"]):
         found |= {role: as_list(reading.get(role)) for role in ("label", "rating")}
     found["text"] = found["text"] or as_list(reading.get("text") or job.source.text)
+    if trained is not None:
+        wanted = as_list(trained.get("keywords"))
+        if found["keywords"] and set(found["keywords"]) != set(wanted):
+            raise UserError(
+                f"The model reads {', '.join(wanted) or 'no field'} as keywords, and the job names "
+                "others. Train again, or leave the job's keywords out."
+            )
+        found["keywords"] = wanted
     return Columns(**found)
 
 
-def texts_of(fields: Fields, hits: list[Hit], columns: Columns) -> pl.Series:
-    """Each hit's text fields, joined as training joins them."""
-    cells = {name: fields.lines(hits, name) for name in columns.text}
-    return to_frame(cells, Columns(columns.text), "auto")["text"]
+def records_of(fields: FieldReader, hits: list[Hit], columns: Columns) -> pl.DataFrame:
+    """Each hit's `text` and any `keywords`, made as training makes them."""
+    cells: dict[str, Any] = {name: fields.lines(hits, name) for name in columns.text}
+    for name in columns.keywords:
+        cells[name] = pl.Series(fields.values(hits, name), dtype=pl.List(pl.String))
+    frame = to_frame(cells, Columns(columns.text, keywords=columns.keywords), "auto")
+    return frame.select("text", "^keywords$")
 
 
 def documents(job: Job, trained: Mapping[str, Any], part: Part | None) -> Iterator[pl.DataFrame]:
-    """Batches of `id, text` for the documents that match source.query."""
-    columns = Columns(*columns_of(job, trained)[:2])
+    """Batches of `id, text` and any `keywords` for the documents that match source.query."""
+    every = columns_of(job, trained)
+    columns = Columns(every.text, every.id, keywords=every.keywords)
     index, query = job.source.index or "", all_of(job.source.query)
     with Connection(job.cluster) as connection:
         fields = _fields(connection, index, columns)
         log.info("%s", printable(f"Reading {index}: {columns}"))
         keys = keys_of(connection, index, query, part)
         yield from rebatched(
-            pl.DataFrame(
-                {"id": _ids(fields, hits, columns), "text": texts_of(fields, hits, columns)}
+            records_of(fields, hits, columns).with_columns(
+                id=pl.Series(_ids(fields, hits, columns))
             )
             for hits in fetch(connection, index, query, keys, fields.paths)
         )
@@ -87,15 +99,15 @@ def _require_labels(columns: Columns) -> None:
         raise UserError("Name the field that holds the labels: set source.label or source.rating.")
 
 
-def _fields(connection: Connection, index: str, columns: Columns) -> Fields:
+def _fields(connection: Connection, index: str, columns: Columns) -> FieldReader:
     roles = {name: role for role, names in columns._asdict().items() for name in names}
-    fields = Fields(connection, index, roles)
+    fields = FieldReader(connection, index, roles)
     for name, role in roles.items():
         fields.require(name, "data.id" if role == "id" else f"source.{role}")
     return fields
 
 
-def _ids(fields: Fields, hits: list[Hit], columns: Columns) -> list[str]:
+def _ids(fields: FieldReader, hits: list[Hit], columns: Columns) -> list[str]:
     own = fields.lines(hits, columns.id[0]) if columns.id else [None] * len(hits)
     return [id_ or hit[ID] for id_, hit in zip(own, hits, strict=True)]
 
@@ -106,7 +118,7 @@ def _copy(job: Job, columns: Columns, queries: dict[str, Any], folder: Path) -> 
     # With no label column, another might be taken for it by its name.
     labels = list(columns.label or ([] if columns.rating else ["label"]))
     schema: dict[str, Any] = dict.fromkeys([id_, *others], pl.String)
-    schema |= dict.fromkeys(labels, pl.List(pl.String))
+    schema |= dict.fromkeys([*labels, *columns.keywords], pl.List(pl.String))
     pages: dict[str, list[Path]] = {split: [] for split in queries}
     lists = job.data.task == "multilabel" and len(labels) == 1
     with Connection(job.cluster) as connection:
@@ -119,7 +131,10 @@ def _copy(job: Job, columns: Columns, queries: dict[str, Any], folder: Path) -> 
                 for hits in fetch(connection, index, query, keys[split], fields.paths):
                     cells: dict[str, Any] = {name: [None] * len(hits) for name in labels}
                     cells |= {name: fields.lines(hits, name) for name in others}
-                    cells |= {name: fields.values(hits, name) for name in columns.label}
+                    cells |= {
+                        name: fields.values(hits, name)
+                        for name in (*columns.label, *columns.keywords)
+                    }
                     page = pl.DataFrame(cells | {id_: _ids(fields, hits, columns)}, schema)
                     # A server makes no difference between one value and a list of one.
                     lists |= any((page[name].list.len() > 1).any() for name in labels)
@@ -133,6 +148,7 @@ def _copy(job: Job, columns: Columns, queries: dict[str, Any], folder: Path) -> 
         role: next(iter(names), None) for role, names in columns._asdict().items()
     }
     roles |= {"text": list(columns.text), "label": labels or None, "id": id_}
+    roles["keywords"] = list(columns.keywords) or None
     return job.data.model_copy(update=roles | files)
 
 

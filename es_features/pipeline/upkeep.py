@@ -10,7 +10,13 @@ from es_features.errors import UserError
 from es_features.job import Job
 from es_features.pipeline import freshness, report_state
 from es_features.pipeline.keys import content_key, export_key, model_key, scores_key
-from es_features.pipeline.working_files import CHECKPOINT, INPUT_NOTE, LEMMA_JOURNAL, SOURCE_COPY
+from es_features.pipeline.working_files import (
+    CHECKPOINT,
+    INPUT_NOTE,
+    LEMMA_JOURNAL,
+    PUBLISHED_LABELS,
+    SOURCE_COPY,
+)
 from es_features.store import folder
 from es_features.store.versions import PREVIOUS, stamp
 
@@ -108,7 +114,7 @@ def clean(job: Job) -> Iterator[str]:
         if folder.exists(path):
             folder.remove(path)
             yield f"Removed {path}"
-    for name in (LEMMA_JOURNAL, INPUT_NOTE):
+    for name in (LEMMA_JOURNAL, PUBLISHED_LABELS, INPUT_NOTE):
         (job.out / name).unlink(missing_ok=True)
     for name in (CHECKPOINT, SOURCE_COPY):
         shutil.rmtree(job.out / name, ignore_errors=True)

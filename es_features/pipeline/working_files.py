@@ -4,3 +4,4 @@ INPUT_NOTE = ".es-features-input.json"  # the input's sizes and times, which `st
 LEMMA_JOURNAL = ".es-features-lemmas.sqlite"  # Stanza's answers, so that a long run resumes
 SOURCE_COPY = ".es-features-source"  # the documents of [source], while they are indexed
 CHECKPOINT = ".es-features-hits"  # the replies of `span_near`, so that a long run resumes
+PUBLISHED_LABELS = ".es-features-published.parquet"  # so that a correction sends no document

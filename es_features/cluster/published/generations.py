@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from es_features.cluster.client.connection import Connection
 from es_features.errors import UserError
 
-FORMAT = 1
+FORMAT = 2  # Format 1 had no keywords and no corrections.
 STAMP = "%Y%m%d-%H%M%S"  # a generation is named <alias>-<UTC time>-<random>
 MARK = "es_features"  # our key in a mapping's `_meta`
 
@@ -22,6 +22,8 @@ class Generation(BaseModel):
     splits: dict[str, tuple[int, int]]  # each split's first row, and the row after its last
     scripted: bool  # whether it has the similarity that span_near needs
     weighted: bool = False  # whether its documents have weights
+    fixed_part: str = ""  # a digest of all that it holds, apart from the labels
+    corrections: list[tuple[int, str | None]] = []  # rows, and the labels that replace their own
     changed: float  # when it was created or, later, retired
     owner: str = "its owner is not recorded"  # for messages; meta["job"] is the owner's id
     meta: dict[str, Any]  # the local index's meta, and the job's id

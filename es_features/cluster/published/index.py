@@ -39,6 +39,7 @@ class ClusterIndex:
         self.name = generation.name
         self.meta = generation.meta
         self.scripted = generation.scripted
+        self._corrections = dict(generation.corrections)
         self._spans = generation.splits
         self._splitter = Analyzer(AnalysisSettings(analyzer="whitespace"))
         self.all_rows = range(sum(map(self.size, self._spans)))
@@ -52,9 +53,15 @@ class ClusterIndex:
 
     def rows(self) -> pl.DataFrame:
         schema = pl.Schema(ROWS | ({"weight": pl.Float64()} if self.generation.weighted else {}))
+        if self.meta.get("keywords"):
+            schema["keywords"] = pl.String()
         pages = self._read(self.all_rows, {"_source": schema.names()}, queries.PAGE)
         frames = (pl.DataFrame([hit["_source"] for hit in hits], schema) for hits in pages)
-        return pl.concat([schema.to_frame(), *frames])
+        rows = pl.concat([schema.to_frame(), *frames])
+        if not self._corrections:
+            return rows
+        labels = pl.Series([*self._corrections.values()], dtype=pl.String)
+        return rows.with_columns(rows["label"].scatter([*self._corrections], labels))
 
     def ids(self) -> Iterator[str]:
         pages = self._read(self.all_rows, {"_source": ["id"]}, queries.PAGE)
@@ -98,7 +105,8 @@ class ClusterIndex:
         }
         hits = self._search(body, TEXTS_PER_PAGE)
         while hits:
-            yield self._tokens(hits), [hit["_source"]["label"] for hit in hits]
+            labels = [self._corrections.get(h["sort"][0], h["_source"]["label"]) for h in hits]
+            yield self._tokens(hits), labels
             hits = self._search(body | {"search_after": hits[-1]["sort"]}, TEXTS_PER_PAGE)
 
     def _tokens(self, hits: Hits) -> Tokens:

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from es_features.analysis.tokens import Tokens
 from es_features.cluster.client.bulk import bulk
 from es_features.cluster.client.connection import Connection
 from es_features.cluster.client.failures import Transient, failure, parse
-from es_features.cluster.published import generations
+from es_features.cluster.published import corrections, generations
 from es_features.cluster.published.creation import LOADING, create
 from es_features.cluster.published.generations import Generation
 from es_features.cluster.published.identity import Owner
@@ -29,13 +30,25 @@ BULK_TOKENS = 200_000  # about a megabyte
 
 
 def publish(
-    connection: Connection, rows: pl.DataFrame, tokens: Tokens, meta: dict[str, Any], owner: Owner
+    connection: Connection,
+    rows: pl.DataFrame,
+    tokens: Tokens,
+    meta: dict[str, Any],
+    owner: Owner,
+    note: Path | None = None,
 ) -> bool:
-    """Index the documents and put them live. Returns False if they already were."""
+    """Index the documents and put them live. Returns False if they already were.
+
+    The file `note` keeps the published labels, so that correcting a few sends no document.
+    """
     alias, meta = connection.settings.index, meta | {"job": owner.id}
     current = replaceable(connection, owner)
     live = current.name if current else None
     fresh = bool(current and current.meta["key"] == meta["key"])
+    fixed_part = corrections.fixed_part(rows, meta.get("content", meta["key"]))
+    is_relabelled = current and not fresh and current.fixed_part == fixed_part
+    changes = corrections.find(rows, current, note) if current and note and is_relabelled else None
+    fresh |= changes is not None
     for old in owned(connection, owner):
         # The owner is recorded again, in case its folder has moved or it is taking over.
         signed = meta if fresh and old.name == live else old.meta | {"job": owner.id}
@@ -43,6 +56,8 @@ def publish(
             generations.delete(connection, old.name)
         elif (old.meta, old.owner) != (signed, owner.name):
             old.meta, old.owner = signed, owner.name
+            if changes is not None and old.name == live:
+                old.corrections = changes
             generations.update(connection, old)
     if fresh:
         return False
@@ -54,6 +69,7 @@ def publish(
         splits=dict(zip(splits["value"], pairwise([0, *splits["len"].cum_sum()]), strict=True)),
         scripted=True,
         weighted="weight" in rows,
+        fixed_part=fixed_part,
         owner=owner.name,
         changed=time.time(),
         meta=meta,
@@ -68,6 +84,8 @@ def publish(
             connection.send("DELETE", f"/{new.name}", None)
         raise
     _swap(connection, current, new)
+    if note:
+        corrections.remember(rows, new, note)
     return True
 
 
@@ -77,7 +95,7 @@ def _load(
     # Where a template requires a routing, the id serves, as it does by default.
     action = b'{"index":{"_id":"%(row)d"' + b',"routing":"%(row)d"' * routed + b"}}\n%(doc)b\n"
     lemmas = pl.Series(tokens.lemmas, dtype=pl.String)
-    fields = pl.col("id", "split", "label", "group", "length"), pl.col("^weight$")
+    fields = pl.col("id", "split", "label", "group", "length"), pl.col("^(weight|keywords)$")
     rows = rows.select(*fields).with_row_index("row")
 
     def send(bounds: tuple[int, int]) -> int:

@@ -13,7 +13,7 @@ from es_features.errors import UserError
 SAMPLE = 500  # A field that is not indexed must show in one of so many documents.
 
 
-class Fields:
+class FieldReader:
     """Some fields of `index`, which may be an alias, a pattern or a data stream."""
 
     def __init__(self, connection: Connection, index: str, names: Iterable[str]) -> None:

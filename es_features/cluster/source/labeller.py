@@ -17,7 +17,7 @@ from es_features.cluster.settings import Part, SourceSettings
 from es_features.cluster.source import updates
 from es_features.cluster.source.backlog import PAGE, VERSIONS, Backlog, Page, Revision
 from es_features.cluster.source.destination import Destination
-from es_features.cluster.source.fields import Fields
+from es_features.cluster.source.fields import FieldReader
 from es_features.cluster.source.role import check_role
 from es_features.cluster.source.scroll import Hit, all_of, in_url, listing
 from es_features.cluster.source.target import Target
@@ -57,14 +57,14 @@ class Labeller:
     reads: list[str]  # the names of the fields that the model reads
     model: str  # changes whenever the model's answers could change
     #: Gives the label and probability of each hit.
-    answer: Callable[[Fields, list[Hit]], Iterable[tuple[Any, Any]]]
+    answer: Callable[[FieldReader, list[Hit]], Iterable[tuple[Any, Any]]]
     part: Part | None = None
 
     def __post_init__(self) -> None:
         self._index = self.source.index or ""
         self._labelled = self.target.answered_by(self.model)
         self._indices: dict[str, Destination] = {}
-        self.fields = Fields(self.connection, self._index, self.reads)
+        self.fields = FieldReader(self.connection, self._index, self.reads)
         #: Hashes of the revisions that were left alone. A document is tried again once it changes.
         self.given_up: set[int] = set()
 
@@ -156,9 +156,9 @@ class Labeller:
                     "next version, and its writer's edit with that version would be refused. If "
                     "they rise by more than one, set source.accept_external_versions=true"
                 )
-        self.fields = Fields(self.connection, self._index, self.reads)
+        self.fields = FieldReader(self.connection, self._index, self.reads)
         for name in self.reads:
-            self.fields.require(name, "source.text")
+            self.fields.require(name, "source.text, and the keywords that the model reads")
         unmapped = (index for index in indices if not self.target.is_mapped(index))
         if any(map(self.target.joins_unnamed_searches, unmapped)):
             note = f"Searches that name no field will also match {self.target.name}"

@@ -12,7 +12,8 @@ import numpy as np
 from es_features.kernels.arrays import Floats, Ints
 from es_features.models.tasks.softmax import fit_slope, log_losses
 
-_OWN_WEIGHT, _BAYES_WEIGHT = 0.5, 1.5
+_OWN_WEIGHT = 8  # over the number of classes, since among many every class rejects most texts
+_BAYES_WEIGHT = 1.5
 _SMOOTHING = 0.02
 _MOST_BAYES_CLASSES = 1000  # naive Bayes scores every class for every row
 _BATCH = 10_000  # rows
@@ -22,7 +23,10 @@ def suspicion(scores: Floats, classes: Ints, weights: Floats, lemmas: Callable[[
     """`scores` has each class's raw decision against the rest. `lemmas` gives tf-idf rows."""
     logits = fit_slope(scores, classes, weights)[0] * scores
     # A text between two classes has a high loss too, but its own class does not reject it.
-    found = log_losses(logits, classes) - _OWN_WEIGHT * logits[np.arange(len(classes)), classes]
+    found = (
+        log_losses(logits, classes)
+        - _OWN_WEIGHT / scores.shape[1] * logits[np.arange(len(classes)), classes]
+    )
     if 2 < scores.shape[1] <= _MOST_BAYES_CLASSES:
         found += _BAYES_WEIGHT * _bayes_lead(lemmas(), classes)
     return found

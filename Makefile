@@ -23,7 +23,7 @@ USES_STANZA := $(if $(ANALYZER),$(findstring stanza,$(ANALYZER)),$(shell grep -s
 USES_ENCODER := $(shell grep -s '^encoder' "$(JOB)")
 INSTALLED := .venv/has-serve $(if $(USES_STANZA),.venv/has-stanza) $(if $(USES_ENCODER),.venv/has-encoder)
 DEVELOPING := .venv/has-serve .venv/has-stanza .venv/has-encoder .venv/has-dev
-BENCHMARKS = features latency interfaces scale $(if $(wildcard $(DATA)/sets),sets tasks)
+BENCHMARKS = features latency interfaces scale $(if $(wildcard $(DATA)/sets),sets tasks scores audit encoder workflow)
 
 HAS_TORCH = ls .venv/lib/*/site-packages/torch >/dev/null 2>&1
 define CUDA_NOTICE
@@ -33,12 +33,24 @@ Without a GPU you need none of them. Press Ctrl-C, install the CPU build, and ru
 endef
 export CUDA_NOTICE
 
+define NEXT_STEPS
+
+Next, try the model:
+    source .venv/bin/activate
+    es-features explain $(or $(OUT),out/demo) "A waste of my time."
+    es-features serve $(or $(OUT),out/demo)
+Or train on your own file:
+    es-features run --train FILE --out out/mine
+endef
+export NEXT_STEPS
+
 .PHONY: demo index features train study test lint bench install up down
 .NOTPARALLEL:
 
 demo: JOB = jobs/demo.toml
 demo: $(INSTALLED)
 	$(BIN)/es-features run $(FLAGS)
+	@echo "$$NEXT_STEPS" >&2
 
 index: $(INSTALLED)
 	$(BIN)/es-features $@ $(FLAGS)
@@ -63,7 +75,7 @@ lint: $(DEVELOPING)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: .venv/has-serve .venv/has-bench
+bench: .venv/has-serve .venv/has-encoder .venv/has-bench
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name "$$DATA" || exit; done
 
 up:

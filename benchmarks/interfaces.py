@@ -1,8 +1,9 @@
 """Every interface at its defaults, on small and large inputs, beside scikit-learn and fastText.
 
 Commands and the peers' scripts are timed as whole processes. "Cold" has no compiled code and no
-cached dictionary. All fit on 80% of the documents, and predict all of them. Beyond 10,000
-documents, only `run`, `predict` and `status` are timed.
+cached dictionary. Each is scored on a fifth of the documents, and predicts all of them. Our `run`
+then fits on all of them, and the others on 80%. Beyond 10,000 documents,
+only `run`, `predict` and `status` are timed.
 """
 
 import json

@@ -28,7 +28,7 @@ def serving(model):
 
 
 def post(connection, texts):
-    body = json.dumps({"texts": texts}).encode()
+    body = json.dumps({"texts" if isinstance(texts[0], str) else "records": texts}).encode()
     connection.request("POST", "/predict", body, {"Content-Type": "application/json"})
     reply = connection.getresponse()
     assert reply.status == 200 and len(json.load(reply)) == len(texts)

@@ -23,10 +23,8 @@ def suspicion(scores: Floats, classes: Ints, weights: Floats, lemmas: Callable[[
     """`scores` has each class's raw decision against the rest. `lemmas` gives tf-idf rows."""
     logits = fit_slope(scores, classes, weights)[0] * scores
     # A text between two classes has a high loss too, but its own class does not reject it.
-    found = (
-        log_losses(logits, classes)
-        - _OWN_WEIGHT / scores.shape[1] * logits[np.arange(len(classes)), classes]
-    )
+    own = logits[np.arange(len(classes)), classes]
+    found: Floats = log_losses(logits, classes) - _OWN_WEIGHT / scores.shape[1] * own
     if 2 < scores.shape[1] <= _MOST_BAYES_CLASSES:
         found += _BAYES_WEIGHT * _bayes_lead(lemmas(), classes)
     return found

@@ -8,7 +8,10 @@ from es_features.models.splits import RANDOM_EVERY
 
 
 def in_random_sample(texts: pl.Series) -> pl.Series:
-    """It follows from the text alone, so a table needs no column to say which rows were random."""
+    """Flag the texts that are in the random sample.
+
+    That depends only on a hash of the text, so a table needs no column to record it.
+    """
     keys = pl.select(comparable(pl.lit(texts))).to_series().to_list()
     flags = [key and xxhash.xxh3_64_intdigest(key.encode()) % RANDOM_EVERY == 0 for key in keys]
     return pl.Series("random", flags, pl.Boolean).fill_null(False)

@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.datasets import dump_svmlight_file
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
@@ -86,8 +87,9 @@ def nbsvm(texts, y, scoring):
 
 
 class FastText(ClassifierMixin, BaseEstimator):
-    def __init__(self, epoch=25, lr=0.7, wordNgrams=2):
+    def __init__(self, epoch=25, lr=0.7, wordNgrams=2, dim=32, loss="softmax"):
         self.epoch, self.lr, self.wordNgrams = epoch, lr, wordNgrams
+        self.dim, self.loss = dim, loss
 
     def fit(self, texts, y):
         import fasttext
@@ -97,13 +99,44 @@ class FastText(ClassifierMixin, BaseEstimator):
             lines = (f"__label__{n} {line}\n" for n, line in zip(numbers, texts, strict=True))
             (file := Path(folder, "train.txt")).write_text("".join(lines))
             # With fewer threads it leaves part of its matrix uninitialized, and may meet NaN.
-            options = {"dim": 32, "thread": 12, "verbose": 0, **self.get_params()}
+            options = {"thread": 12, "verbose": 0, **self.get_params()}
             self.model_ = fasttext.train_supervised(str(file), **options)
         return self
 
     def predict(self, texts):
         labels, _ = self.model_.predict(list(texts))
         return self.classes_[[int(label.removeprefix("__label__")) for (label,) in labels]]
+
+
+class Omikuji(ClassifierMixin, BaseEstimator):
+    """One tree of linear models (Parabel, Prabhu et al. 2018), on word 1-2-gram tf-idf."""
+
+    def fit(self, texts, y):
+        import omikuji
+
+        self.classes_, numbers = np.unique(y, return_inverse=True)
+        self.vectorizer_ = TfidfVectorizer(
+            ngram_range=(1, 2), sublinear_tf=True, token_pattern=TOKEN, min_df=2, dtype=np.float32
+        )
+        x, settings = self.vectorizer_.fit_transform(texts), omikuji.Model.default_hyper_param()
+        settings.n_trees = 1
+        with TemporaryDirectory() as folder:
+            with (path := Path(folder, "train.txt")).open("wb") as file:
+                file.write(f"{x.shape[0]} {x.shape[1]} {len(self.classes_)}\n".encode())
+                dump_svmlight_file(x, numbers, file)
+            self.model_ = omikuji.Model.train_on_data(str(path), settings)
+        return self
+
+    def predict(self, texts):
+        rows = self.vectorizer_.transform(texts)
+        pairs = (list(zip(row.indices.tolist(), row.data.tolist(), strict=True)) for row in rows)
+        return self.classes_[[self.model_.predict(row, top_k=1)[0][0] for row in pairs]]
+
+
+def fasttext_with_bigrams(many_classes):
+    """At 25 epochs. Thousands of classes need its hierarchical softmax."""
+    model = FastText(lr=1.0, dim=50, loss="hs" if many_classes else "softmax")
+    return make_pipeline(FunctionTransformer(_lines), model)
 
 
 def _lines(texts):

@@ -34,7 +34,8 @@ class SkipGramClassifier(ClassifierMixin, ModelEstimator):  # type: ignore[misc]
     max_slop, min_df, analyzer, language
         As for `SkipGramVectorizer`.
     max_features : int or None
-        The most skip-grams and subwords that the model may keep. None means 500,000.
+        The most skip-grams and subwords that the model may keep. None means 20 for each labeled
+        text, and at least 500,000.
     class_weight : dict, "balanced" or None
         Multiplies the weight of each class's rows.
 

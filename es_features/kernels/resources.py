@@ -1,6 +1,9 @@
 """How much memory and disk a job may use."""
 
 import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -8,6 +11,8 @@ import psutil
 from es_features.errors import UserError
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")  # psutil sees the host's memory
+_reserved: list[float] = []
+_released = threading.Condition()
 
 
 def memory_budget() -> int:
@@ -19,6 +24,21 @@ def memory_budget() -> int:
 
 def require_memory(needed: float, work: str, remedy: str) -> None:
     _require(needed, memory_budget(), "memory", work, remedy)
+
+
+@contextmanager
+def reserved_memory(needed: float, work: str, remedy: str) -> Iterator[None]:
+    """Wait until other threads leave this much of the budget. So more cores cause no refusal."""
+    _require(needed, budget := memory_budget(), "memory", work, remedy)
+    with _released:
+        _released.wait_for(lambda: sum(_reserved) + needed <= budget)
+        _reserved.append(needed)
+    try:
+        yield
+    finally:
+        with _released:
+            _reserved.remove(needed)
+            _released.notify_all()
 
 
 def require_disk(needed: float, folder: Path, work: str, remedy: str) -> None:

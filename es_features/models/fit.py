@@ -10,6 +10,7 @@ from es_features.analysis.encoder import ENGLISH
 from es_features.errors import UserError
 from es_features.kernels.arrays import Floats, Ints
 from es_features.kernels.view import View
+from es_features.models.decisions import MOST_DENSE
 from es_features.models.default.search import Found, fit_default
 from es_features.models.default.teaching import unlabeled_pool
 from es_features.models.default.validation import HeldOut
@@ -99,6 +100,8 @@ def _fit_linear(
 
     if not isinstance(task := held_out.task, Classes):
         raise UserError(f"model.kind='linear' predicts classes, and this task is {task.name}.")
+    if task.n_outputs > MOST_DENSE:
+        raise UserError(f"model.kind='linear' takes up to {MOST_DENSE:,} classes. Use 'auto'.")
     matrix = training.vocabulary.weigh(training.scores, weighting, training.scratch)
 
     def fit(targets: Targets) -> tuple[Weights, Floats]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from es_features.errors import UserError
 from es_features.models.label_keys import label_key
+from es_features.models.tasks.tag_sets import Pairs
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
@@ -20,7 +21,7 @@ def as_labels(y: Any, tags: list[Any] | None = None) -> list[Any]:
                 f"y has {matrix.shape[1]} columns, and there are {len(names)} tags. "
                 "Give one column for each tag."
             )
-        return [[names[i] for i in np.flatnonzero(row).tolist()] for row in matrix]
+        return [[names[i] for i in tags] for tags in Pairs(*matrix.nonzero()).sets(matrix.shape[0])]
     if y is None or isinstance(y, str):
         raise UserError(  # scikit-learn's checks look for this wording.
             "This requires y to be passed, but the target y is None or a string. "
@@ -52,12 +53,13 @@ def spelt_as(classes: list[Any], labels: list[Any]) -> list[Any]:
 def as_indicator(y: Any) -> Any:
     """`y` as a 0/1 matrix with a column for each tag, or None if it is a column of labels."""
     if hasattr(y, "toarray"):
-        y = y.toarray()
+        y = y.tocsr() if y.ndim == 2 and y.shape[1] > 1 else y.toarray()
     elif len(getattr(y, "shape", [0])) == 1 and isinstance(y, Collection) and len(y):
         y = _stacked(y) if isinstance(next(iter(y)), list | tuple | np.ndarray | type(y)) else y
     if len(getattr(y, "shape", ())) != 2 or y.shape[1] == 1:
         return None
-    if not np.isin(matrix := np.asarray(y), (0, 1)).all():
+    matrix = y if (is_sparse := hasattr(y, "toarray")) else np.asarray(y)
+    if not np.isin(matrix.data if is_sparse else matrix, (0, 1)).all():
         raise UserError("A y with several columns must hold only 0 and 1: a column for each tag.")
     return matrix.astype(bool)
 

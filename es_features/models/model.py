@@ -1,18 +1,21 @@
 """Trained models, which predict from raw text or from records."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NoReturn, cast, overload
+from itertools import chain
+from typing import Any, NoReturn, TypeVar, cast, overload
 
 import numpy as np
 
 from es_features.analysis.analyzer import Analyzer
 from es_features.errors import UserError
 from es_features.kernels.arrays import Floats
+from es_features.kernels.threads import in_threads
 from es_features.models.blocks import Block
 from es_features.models.blocks.skipgrams import SkipGramBlock
+from es_features.models.decisions import SHORTLIST, Decisions, batches, shortened
 from es_features.models.drift import Usual
 from es_features.models.explanations.explanation import Explanation, explain
 from es_features.models.labels import as_labels, spelt_as
@@ -22,6 +25,7 @@ from es_features.skipgrams.vocabulary import Vocabulary
 
 #: Texts, dicts, a DataFrame, or `Records`.
 Input = Iterable[Any] | Records
+T = TypeVar("T")
 
 
 class TextModel(ABC):
@@ -29,8 +33,13 @@ class TextModel(ABC):
     fields: Fields
 
     @abstractmethod
-    def decide(self, texts: Input) -> Floats:
-        """Decision values, of shape (texts, outputs)."""
+    def map_decisions(self, texts: Input, finish: Callable[[Floats], T]) -> list[T]:
+        """`finish` for each batch's decision values, of shape (texts, outputs)."""
+
+    def decide(self, texts: Input, top: int | None = None) -> Decisions:
+        """With very many outputs, these are shortlists that hold at least the `top` highest."""
+        count = max(SHORTLIST, top or 0)
+        return np.concatenate(self.map_decisions(texts, lambda values: shortened(values, count)))
 
     @property
     def classes(self) -> list[Any]:
@@ -43,7 +52,7 @@ class TextModel(ABC):
 
     def decision_function(self, texts: Input) -> Floats:
         """One column for each of `classes`, or one value a text for two classes and for numbers."""
-        values = self.decide(texts)
+        values = np.concatenate(self.map_decisions(texts, lambda values: values))
         return values if self.task.n_outputs == len(self.classes) else values[:, 0]
 
     def predict(
@@ -54,14 +63,19 @@ class TextModel(ABC):
         Below `min_probability` a class is None, and a tag is left out. With `top`, each text gets
         a list of up to that many (label, probability) pairs, the most probable first.
         """
-        if top is None:
-            return self.task.predict(self.decide(texts), min_probability)
-        best = self.task.top(self.decide(texts), top, min_probability)
-        return [list(zip(*row, strict=True)) for row in zip(*best, strict=True)]
+
+        def finish(values: Floats) -> Any:
+            if top is None:
+                return self.task.predict(values, min_probability)
+            best = self.task.top(shortened(values, max(SHORTLIST, top)), top, min_probability)
+            return [list(zip(*row, strict=True)) for row in zip(*best, strict=True)]
+
+        parts = self.map_decisions(texts, finish)
+        return list(chain(*parts)) if isinstance(parts[0], list) else np.concatenate(parts)
 
     def predict_proba(self, texts: Input) -> Floats:
         """One column for each of `classes`."""
-        return self.task.probabilities(self.decide(texts))
+        return np.concatenate(self.map_decisions(texts, self.task.probabilities))
 
     def score(self, texts: Input, y: Any, sample_weight: Any = None) -> float:
         """The share of labeled texts that are predicted wholly right, or R squared for numbers."""
@@ -122,8 +136,8 @@ class SkipGramModel(TextModel):
     def analyzer(self) -> Analyzer:
         return Analyzer.recorded(self.analysis)
 
-    def decide(self, texts: Input) -> Floats:
-        return np.concatenate(list(map(self.decide_documents, self.analyzed(texts))))
+    def map_decisions(self, texts: Input, finish: Callable[[Floats], T]) -> list[T]:
+        return [part for batch in self.analyzed(texts) for part in self._map(batch, finish)]
 
     def analyzed(self, texts: Input) -> Iterator[Documents]:
         """The same documents, in one batch or more."""
@@ -132,7 +146,17 @@ class SkipGramModel(TextModel):
             rows = slice(done, done := done + len(tokens))
             yield Documents(tokens, records.keywords[rows], records.texts[rows])
 
-    def decide_documents(self, documents: Documents) -> Floats:
+    def decide_documents(self, documents: Documents, top: int | None = None) -> Decisions:
+        """As `decide`, for documents that are already analyzed."""
+        count = max(SHORTLIST, top or 0)
+        return np.concatenate([*self._map(documents, lambda values: shortened(values, count))])
+
+    def _map(self, documents: Documents, finish: Callable[[Floats], T]) -> Iterable[T]:
+        if len(runs := batches(len(documents), self.task.n_outputs)) == 1:
+            return [finish(self._sum(documents))]
+        return in_threads(lambda run: finish(self._sum(documents.rows(run))), runs)
+
+    def _sum(self, documents: Documents) -> Floats:
         decisions = np.tile(self.intercept, (len(documents), 1))
         for block in self.blocks if len(documents) else ():
             decisions += block.decide(documents)

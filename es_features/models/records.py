@@ -118,6 +118,18 @@ class Documents:
         texts = None if self.texts is None else list(compress(self.texts, rows))
         return Documents(self.tokens.select(rows), list(compress(self.keywords, rows)), texts)
 
+    def rows(self, run: slice) -> "Documents":
+        """A run of documents, which lists only its own lemmas."""
+        tokens = self.tokens.rows(run.start, run.stop)
+        used, ids = np.unique(tokens.ids, return_inverse=True)
+        lemmas = [tokens.lemmas[i] for i in used.tolist()]
+        return Documents(
+            Tokens(ids.astype(np.int32), tokens.offsets, lemmas),
+            self.keywords[run],
+            None if self.texts is None else self.texts[run],
+            None if self.scores is None else self.scores.rows(run.start, run.stop),
+        )
+
     def joined(self, more: "Documents") -> "Documents":
         tokens = Numbering().join([self.tokens, more.tokens])
         texts = None if self.texts is None or more.texts is None else [*self.texts, *more.texts]

@@ -83,6 +83,16 @@ class Targets:
         """Those that training fits, in the order of their content."""
         return self.order[self.weights[self.order] > 0]
 
+    @cached_property
+    def members(self) -> list[Ints]:
+        """The fitted rows of each class or tag, or of each side of a split of the numbers."""
+        return [self.rows[some] for some in self.task.members(self.values[self.rows])]
+
+    @cached_property
+    def labels_per_row(self) -> float:
+        """The mean number of classes or tags of a fitted row."""
+        return max(1, sum(map(len, self.members[: self.task.n_outputs]))) / max(1, len(self.rows))
+
     def with_class_weight(self, wanted: Any) -> Self:
         if wanted is None or not len(self.rows):
             return self
@@ -120,6 +130,13 @@ class Targets:
         values, weights, rows = self.values.copy(), self.weights.copy(), self.rows
         values[pool], weights[pool] = self.task.pseudo_labels(raw, values[rows], ~self.picked[rows])
         return replace(self, values=values, weights=weights)
+
+    def restricted(self, outputs: Ints) -> Self:
+        """The same problem with only these outputs, in ascending order, and only their rows."""
+        rows, weights = np.concatenate([self.members[o] for o in outputs]), 0 * self.weights
+        weights[rows] = self.weights[rows]
+        task, values = self.task.restricted(self.values, outputs)
+        return replace(self, task=task, values=values, weights=weights)
 
     def folds(self, holdout: Holdout) -> list[Fold]:
         """The fitted rows to hold out in turn. Too few rows give no fold."""

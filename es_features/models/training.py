@@ -82,7 +82,8 @@ class TrainingSet:
     @cached_property
     def blocks(self) -> list[TrainingBlock]:
         """Those that the default model fits together."""
-        blocks = [self.skipgrams, TrainingSubwords(self.documents.tokens, self.scratch)]
+        subwords = TrainingSubwords(self.documents.tokens, self.scratch, 8 * len(self.scores.data))
+        blocks = [self.skipgrams, subwords]
         if self.fields.keywords:
             blocks.append(TrainingKeywords(self.documents.keywords))
         return blocks

@@ -71,9 +71,8 @@ class Weights:
     def times(self, factors: Floats | float) -> Self:
         """With the weights multiplied by one factor, or by a factor for each output."""
         factors = np.broadcast_to(np.asarray(factors, np.float32), self.n_outputs)
-        return replace(
-            self, coef=replace(self.coef, data=self.coef.data * factors[self.coef.indices])
-        )
+        each = factors[0] if np.ptp(factors) == 0 else factors[self.coef.indices]
+        return replace(self, coef=replace(self.coef, data=self.coef.data * each))
 
     def sums(self, block: View) -> tuple[Floats, Floats]:
         """Each row's product with `coef`, and its squared length."""
@@ -96,7 +95,8 @@ class Weights:
 
     def decide(self, block: View) -> Floats:
         products, squares = self.sums(block)
-        return products / self.lengths(block, squares)[:, None]
+        products /= self.lengths(block, squares)[:, None]
+        return products
 
     def terms(self, row: View, direction: Floats) -> Floats:
         """For each value of a single row, its part of `decide(row) @ direction`."""
@@ -159,6 +159,12 @@ class Weights:
         return cls(coef, scale)
 
 
+def dense_product(rows: View, table: Floats) -> Floats:
+    """`rows @ table`, for a dense table."""
+    _add_multiples(rows, table, products := np.zeros((len(rows.starts), table.shape[1])))
+    return products
+
+
 def matvec(rows: View, vector: Floats) -> Floats:
     _multiply(rows, np.asarray(vector, np.float32), False, sums := np.empty(len(rows.starts)))
     return sums
@@ -183,6 +189,16 @@ def _multiply(rows: View, vector: Floats, squared: bool, sums: Floats) -> None:
         for i in range(rows.starts[row], rows.stops[row]):
             total += np.float64(data[i]) * (data[i] if squared else 1) * factors[indices[i]]
         sums[row] = total
+
+
+@kernel
+def _add_multiples(rows: View, table: Floats, products: Floats) -> None:
+    """Add `rows @ table` to `products`."""
+    for row in range(len(products)):
+        for i in range(rows.starts[row], rows.stops[row]):
+            value, line = rows.data[i], rows.indices[i]
+            for output in range(table.shape[1]):
+                products[row, output] += value * table[line, output]
 
 
 @kernel

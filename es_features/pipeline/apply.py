@@ -61,7 +61,7 @@ def predict(
 
     # Making an empty table first refuses bad options early, and gives empty input a header too.
     empty = table(pl.Series("id", dtype=pl.String), model.decide([]))
-    monitor = DriftMonitor(model)
+    monitor = DriftMonitor(model, top)
     tables = starmap(table, _decisions(job, saved, monitor, file, part))
     write_table(chain(tables, [empty]), output, file)
     monitor.report()

@@ -17,8 +17,8 @@ log = logging.getLogger(__name__)
 class DriftMonitor:
     """Decides as its model does, and measures a sample of the documents on the way."""
 
-    def __init__(self, model: TextModel) -> None:
-        self.model, self._warned = model, False
+    def __init__(self, model: TextModel, top: int | None = None) -> None:
+        self.model, self._top, self._warned = model, top, False
         self._sample: list[Floats] = []  # rows of probability, unknown share and weight
         self._size = 0
 
@@ -29,7 +29,7 @@ class DriftMonitor:
 
     def decide_documents(self, documents: Documents) -> Floats:
         model = cast(SkipGramModel, self.model)
-        decisions = model.decide_documents(documents)
+        decisions = model.decide_documents(documents, self._top)
         if any(model.usual) and len(documents):
             count = max(drift.SAMPLE - self._size, 1 + len(documents) // _ONE_IN)
             rows, number = drift.spaced(len(documents), count), model.vocabulary.number

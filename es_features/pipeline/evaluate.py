@@ -63,7 +63,7 @@ def _test(saved: Folder, file: str, data: DataSettings, labels_like: Folder) -> 
         raise UserError(f"The models cannot be compared: one is {kind}, and one {task.name}.")
     reading = labels_like.meta.get("reading") or {}
     reading = reading | {role: saved.meta.get(role) for role in ("text", "keywords")}
-    decisions: list[Floats] = [np.zeros((0, task.n_outputs))]
+    decisions = [model.decide([])]
     with progress("Predicting", None) as bar:
         for batch in read_labeled(file, data, task.name, task.classes, reading, notes):
             labels += parse_labels(task, batch["label"])

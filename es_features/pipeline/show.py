@@ -11,6 +11,7 @@ from es_features.analysis.analyzer import Analyzer
 from es_features.errors import UserError
 from es_features.job import Job
 from es_features.kernels.arrays import Ints
+from es_features.models.decisions import from_numbers
 from es_features.models.fit import fit_model
 from es_features.models.model import SkipGramModel, TextModel
 from es_features.pipeline.cluster import open_index
@@ -50,7 +51,7 @@ def report(job: Job) -> Path:
     # Earlier formats tested on the test split alone, and so listed no rows.
     has_rows = "rows.int64" in evaluation.files
     test = test[evaluation.array("rows", np.int64)] if has_rows else test.filter(split="test")
-    decisions = evaluation.array("decisions", np.float64).reshape(len(test), model.task.n_outputs)
+    decisions = from_numbers(evaluation.array("decisions", np.float64), model.task.n_outputs)
     decisions, test = decisions[test["label"].is_not_null().to_numpy()], test.drop_nulls("label")
     labels = parse_labels(model.task, test["label"])
     # They also stored fewer metrics.

@@ -13,6 +13,7 @@ from es_features.corpus.export import write_csv
 from es_features.errors import UserError
 from es_features.job import Job
 from es_features.kernels.arrays import Floats, Ints
+from es_features.models.decisions import as_numbers
 from es_features.models.default.validation import HeldOut
 from es_features.models.explanations.strongest import Phrase, strongest
 from es_features.models.fit import Fitted, cross_validate, fit_model
@@ -84,7 +85,7 @@ def _fit(stored: Stored, key: str) -> None:
         evaluation.meta["metrics"] = metrics | facts | {"tested_on": tested_on, "picked": picked}
         evaluation.meta["labels_file"] = labels_file(job)
         evaluation.append("rows", rows["row"].to_numpy(), np.int64)
-        evaluation.append("decisions", decisions, np.float64)
+        evaluation.append("decisions", as_numbers(decisions), np.float64)
     log.info("model: saved in %s", job.out / "model")
 
 

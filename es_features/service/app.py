@@ -40,7 +40,7 @@ def create_app(watcher: Watcher, access: Access) -> FastAPI:
     async def predict(body: Question) -> Response:
         """The label of each document, and that label's probability."""
         served = watcher.current
-        task, decisions = served.model.task, await _decide(served.model, body)
+        task, decisions = served.model.task, await _decide(served.model, body, body.top)
         verdicts = task.verdicts(decisions, body.min_probability)
         answers = _predictions(*verdicts)
         if body.top:
@@ -105,10 +105,10 @@ def _predictions(labels: list[Any], probabilities: list[Any]) -> list[dict[str, 
     return [{"label": y, "probability": p} for y, p in zip(labels, probabilities, strict=True)]
 
 
-async def _decide(model: SkipGramModel, body: Documents) -> Floats:
+async def _decide(model: SkipGramModel, body: Documents, top: int | None) -> Floats:
     if _size(records := body.read(model.fields)) < _QUICK_CHARS:
-        return model.decide(records)
-    return await run_in_threadpool(model.decide, records)
+        return model.decide(records, top)
+    return await run_in_threadpool(model.decide, records, top)
 
 
 def _size(records: Records) -> int:

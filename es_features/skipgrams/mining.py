@@ -15,7 +15,7 @@ from es_features.analysis.tokens import Tokens
 from es_features.errors import UserError
 from es_features.kernels.arrays import Ints, runs, spilled
 from es_features.kernels.compiled import data_pointer, jitable, kernel, prefetch
-from es_features.kernels.resources import memory_budget, require_memory
+from es_features.kernels.resources import memory_budget, require_memory, reserved_memory
 from es_features.kernels.threads import in_threads, thread_count
 from es_features.progress import progress
 from es_features.skipgrams.settings import MAX_SLOP, SHORT_N, SHRINK, MinDf
@@ -79,12 +79,12 @@ def mine(
             needed = max(least, 2) if min_df == "auto" and n > SHORT_N else least
             steps = (runs[:, 1] - runs[:, 0]) * len(slops)
             most = int(steps.sum())
-            require_memory(thread_count() * most * 16, f"Mining grams of {n} lemmas", SHRINK)
-            grams = np.empty((most // needed + 1, 5 + max_slop), np.int64)
-            extended = np.empty(most + 1 if n < max_n else 0, np.int64)
-            work = np.empty((4, max(steps.max(initial=0), len(order)) + 1), np.int64)
-            given = packed, occurrences, runs, slops, n == 1, needed
-            grams = grams[: _extend(*given, grams, extended, work, tallies)]
+            with reserved_memory(16 * most, f"Mining grams of {n} lemmas", SHRINK):
+                grams = np.empty((most // needed + 1, 5 + max_slop), np.int64)
+                extended = np.empty(most + 1 if n < max_n else 0, np.int64)
+                work = np.empty((4, max(steps.max(initial=0), len(order)) + 1), np.int64)
+                given = packed, occurrences, runs, slops, n == 1, needed
+                grams = grams[: _extend(*given, grams, extended, work, tallies)]
             occurrences, runs = extended, np.ascontiguousarray(grams[:, 2:4])
             # The next level reads the runs as they lie in memory, and not in the grams' order.
             grams[:, 0] = numbers[grams[:, 0]]

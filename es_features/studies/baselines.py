@@ -1,7 +1,7 @@
 """Koo's (2015) four sentiment baselines, on counts of whole words and phrases."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from importlib.resources import files
 from itertools import chain
@@ -16,7 +16,7 @@ from es_features.analysis.tokens import Tokens
 from es_features.errors import UserError
 from es_features.kernels.arrays import Floats, Ints
 from es_features.kernels.threads import thread_count
-from es_features.models.model import Input, TextModel
+from es_features.models.model import Input, T, TextModel
 from es_features.models.records import Fields, Records
 from es_features.models.settings import Baseline
 from es_features.models.tasks import Classes, Task
@@ -43,11 +43,11 @@ class BaselineModel(TextModel):
         places = (np.arange(len(self.terms)), self.arrays["feature"])
         return (counts @ csr_matrix((self.arrays["factor"], places))).astype(np.float32)
 
-    def decide(self, texts: Input) -> Floats:
+    def map_decisions(self, texts: Input, finish: Callable[[Floats], T]) -> list[T]:
         features = self.features(_count(Records.of(texts, self.fields).texts, self.terms))
         vote = self._bayes if "mean" in self.arrays else self._forest
         blocks = (features[i : i + 2000].toarray() for i in range(0, features.shape[0], 2000))
-        return np.concatenate([[], *map(vote, blocks)])[:, None]
+        return [finish(np.concatenate([[], *map(vote, blocks)])[:, None])]
 
     def _bayes(self, x: Floats) -> Any:
         mean, variance, prior = (self.arrays[name] for name in ("mean", "variance", "prior"))

@@ -153,13 +153,13 @@ def test_a_model_keeps_no_number_or_password_that_one_document_held(reviews, tmp
 
 
 def test_no_more_fits_run_at_once_than_there_are_threads(monkeypatch):
-    threads, fit = set(), svm.fit
+    threads, fit = set(), svm.Solver.converge
 
     def watched(*arguments, **options):
         threads.add(threading.get_ident())
         return fit(*arguments, **options)
 
-    monkeypatch.setattr(svm, "fit", watched)
+    monkeypatch.setattr(svm.Solver, "converge", watched)
     SkipGramClassifier().fit(*Topics(30).sample(300, seed=0)[:2])
     assert 0 < len(threads) <= thread_count()
 

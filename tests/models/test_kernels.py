@@ -36,10 +36,11 @@ def test_subwords_are_the_character_grams_of_each_lemma(known, new):
             assert found == {name: n for name, n in subwords_of(lemma).items() if name in names}
 
 
+@pytest.mark.filterwarnings("ignore:Training did not converge")
 @pytest.mark.parametrize("hinge", [True, False])
 @pytest.mark.parametrize("seed", range(2))
 def test_each_lane_agrees_with_scikit_learn_on_a_scaled_copy(seed, hinge, monkeypatch):
-    monkeypatch.setattr(svm, "TOL", 0)
+    monkeypatch.setattr(svm.Solver, "_is_small", lambda *_: False)
     monkeypatch.setattr(svm, "MAX_PASSES", 500)
     rng = np.random.default_rng(seed)
     dense = (rng.random((2, 80, 30)) * (rng.random((2, 80, 30)) < 0.15)).astype(np.float32)
@@ -61,8 +62,11 @@ def test_each_lane_agrees_with_scikit_learn_on_a_scaled_copy(seed, hinge, monkey
         svm.Part.of(*part, True, np.zeros(80, "f"))
         for part in zip(views, bitmaps, tables, (1 - share, share), strict=True)
     )
-    intercept = svm.fit(parts, rows, y.astype(np.float32), costs, hinge=hinge, shrinks=False)
-    ours = svm.decide(parts, intercept, np.arange(80))
+    solver = svm.Solver(parts, hinge=hinge, expected_rows=60)
+    for some in np.array_split(rows, 1 + seed):
+        solver.add(some, y[some].astype(np.float32), costs[some])
+    solver.converge()
+    ours = svm.decide(parts, solver.intercept, np.arange(80))
     assert ours.std() > 0.1
     for k in range(LANES):
         blocks = [normalize(x * scale[:, k]) for x, scale in zip(dense, scales, strict=True)]

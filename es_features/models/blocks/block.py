@@ -69,6 +69,13 @@ class Scales(NamedTuple):
     df: Floats
 
 
+class Outline(NamedTuple):
+    """A short form of a block's rows, which is enough to estimate their decisions."""
+
+    rows: View  # by the block's first columns, or by lemmas if there is a `spelling`
+    spelling: View | None = None  # lemmas by the block's columns
+
+
 class TrainingBlock(ABC):
     """A block's columns for all training documents, and the way that training scales them."""
 
@@ -82,6 +89,10 @@ class TrainingBlock(ABC):
     def rows(self) -> View: ...
 
     @property
+    def outline(self) -> Outline:
+        return Outline(self.rows)
+
+    @property
     def level_ends(self) -> Ints:
         """Where the columns of each gram length end. A recipe discounts each later level."""
         return np.array([self.rows.n_columns])
@@ -93,8 +104,7 @@ class TrainingBlock(ABC):
     def scales(self, targets: Targets, exponent: float) -> Scales:
         """Each column's idf times a power of its naive Bayes log-ratio, raised to `exponent`."""
         rows = targets.rows
-        classes = [rows[members] for members in targets.task.members(targets.values[rows])]
-        df, log_ratio = count_ratios(self.rows, rows, targets.weights, classes)
+        df, log_ratio = count_ratios(self.rows, rows, targets.weights, targets.members)
         log_idf = np.log(1 + np.log((len(rows) + 1) / (df + 1)))
         # NumPy computes one exponential several times faster than two powers.
         logs = constants.RATIO_POWER * np.log(log_ratio + 1e-6) + log_idf

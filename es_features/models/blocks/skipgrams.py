@@ -11,7 +11,7 @@ from es_features.analysis.tokens import Span, Tokens
 from es_features.kernels.arrays import Flags, Floats, Ints
 from es_features.kernels.matrix import Rows
 from es_features.kernels.view import View
-from es_features.models.blocks.block import Block, Explainer, Terms, TrainingBlock
+from es_features.models.blocks.block import Block, Explainer, Outline, Terms, TrainingBlock
 from es_features.models.default import constants
 from es_features.models.default.recipe import Recipe
 from es_features.models.records import Documents
@@ -133,6 +133,10 @@ class TrainingSkipGrams(TrainingBlock):
     @cached_property
     def unigrams(self) -> View:
         return View.of(self.scores, int(self.level_ends[0]))
+
+    @property
+    def outline(self) -> Outline:
+        return Outline(self.unigrams)
 
     def share(self, recipe: Recipe) -> float:
         return 1 - recipe.subword_share

@@ -11,21 +11,23 @@ from es_features.analysis.tokens import Span, Tokens
 from es_features.kernels.arrays import Floats, Ints, runs
 from es_features.kernels.compiled import data_pointer, kernel
 from es_features.kernels.matrix import Rows, stack
+from es_features.kernels.resources import require_memory
 from es_features.kernels.threads import in_threads
 from es_features.kernels.view import View
 from es_features.models.blocks.bags import Bags
-from es_features.models.blocks.block import Block, Explainer, Terms, TrainingBlock
+from es_features.models.blocks.block import Block, Explainer, Outline, Terms, TrainingBlock
 from es_features.models.blocks.spelling import LONGEST, Subwords
 from es_features.models.default import constants
 from es_features.models.default.recipe import Recipe
 from es_features.models.records import Documents
-from es_features.models.weights import Weights, squared_lengths
+from es_features.models.weights import Weights, dense_product, squared_lengths
 from es_features.skipgrams.vocabulary import escape
 
 if TYPE_CHECKING:
     from es_features.store.folder import Draft, Folder
 
 _TASK_TOKENS = 2**16  # of the documents that one thread takes at a time
+_FEW_TASKS = 16  # give too few subwords to be worth a check of the memory
 
 
 @dataclass(eq=False, repr=False)
@@ -41,12 +43,18 @@ class SubwordBlock(Block):
         return len(self.subwords)
 
     def decide(self, documents: Documents) -> Floats:
-        tokens, weights = documents.tokens, self._of_lemmas(documents.tokens.lemmas)
-        parts = in_threads(
-            lambda run: weights.decide(Bags.of(tokens.rows(*run)).rows),
-            runs(tokens.offsets, _TASK_TOKENS),
-        )
-        return np.concatenate([np.zeros((0, weights.n_outputs)), *parts])
+        tokens = documents.tokens
+        sums, squares = self.weights.sums(View.of(self.subwords.spelling(tokens.lemmas)))
+        sums = sums.astype(np.float32)
+
+        def decide(run: tuple[int, int]) -> Floats:
+            bags = Bags.of(tokens.rows(*run)).rows
+            products, lengths = dense_product(bags, sums), squared_lengths(bags, squares) ** 0.5
+            products /= np.where(lengths > 0, lengths, 1)[:, None]
+            return products
+
+        parts = in_threads(decide, runs(tokens.offsets, _TASK_TOKENS))
+        return np.concatenate([np.zeros((0, self.weights.n_outputs)), *parts])
 
     def explainer(self, document: Documents, spans: list[Span]) -> Explainer:
         """All the subwords of a word make one term, which is named as its unigram is."""
@@ -84,8 +92,9 @@ class TrainingSubwords(TrainingBlock):
 
     budget_share = constants.SUBWORD_BUDGET_SHARE
 
-    def __init__(self, tokens: Tokens, scratch: Path | None) -> None:
+    def __init__(self, tokens: Tokens, scratch: Path | None, held_bytes: int = 0) -> None:
         self._scratch = scratch  # a folder for rows that are too large for memory
+        self._held_bytes = held_bytes  # the memory that other blocks already take
         self._bags = Bags.of(tokens).rows
         # Subwords are numbered in the lemmas' sorted order, which the documents' order cannot move.
         df = np.bincount(self._bags.indices[: self._bags.stops[-1]], minlength=len(tokens.lemmas))
@@ -110,8 +119,17 @@ class TrainingSubwords(TrainingBlock):
             _multiply(bags, run[0], spelling, sums, data, indices, indptr)
             return Rows(data[: indptr[-1]], indices[: indptr[-1]], indptr, spelling.n_columns)
 
-        parts = in_threads(part, runs(np.append(0, lengths.cumsum()), _TASK_TOKENS // 2))
+        tasks = runs(np.append(0, lengths.cumsum()), _TASK_TOKENS // 2)
+        if self._scratch is None and len(tasks) > _FEW_TASKS:
+            values = len(part(tasks[len(tasks) // 2]).data) * len(tasks)
+            remedy = "Use the command line, which keeps matrices on disk."
+            require_memory(8 * values + self._held_bytes, "Training with subwords", remedy)
+        parts = in_threads(part, tasks)
         return View.of(stack(parts, len(lengths), spelling.n_columns, scratch=self._scratch))
+
+    @property
+    def outline(self) -> Outline:
+        return Outline(self._bags, self._spelling)
 
     def share(self, recipe: Recipe) -> float:
         return recipe.subword_share

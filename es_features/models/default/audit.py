@@ -8,6 +8,7 @@ from es_features.errors import UserError
 from es_features.kernels.arrays import Floats, Ints
 from es_features.models.default import constants
 from es_features.models.default.recipe import Recipe, candidates
+from es_features.models.default.scales import column_budget
 from es_features.models.default.trainer import make_trainers
 from es_features.models.default.validation import HeldOut
 from es_features.models.targets import Fold, Holdout, Targets
@@ -15,6 +16,7 @@ from es_features.models.tasks import Task
 from es_features.models.training import TrainingSet
 
 FEWEST_ROWS = 10
+_SHORTLIST = 25  # shorter than usual, since every row gets one
 
 
 class Ranking(NamedTuple):
@@ -35,8 +37,8 @@ def rank_labels(training: TrainingSet, targets: Targets, chosen: dict[str, Any])
     # Every copy of a text is judged, since each has a label of its own.
     held_out = HeldOut(targets, [Fold(fold.held, fold.held) for fold in folds])
     blocks = [block for block in training.blocks if block.share(recipe)]
-    trainers = make_trainers(blocks, held_out.fold_targets, constants.DEFAULT_BUDGET)
-    raw = held_out.decide(trainers, [recipe])[0]
+    trainers = make_trainers(blocks, held_out.fold_targets, column_budget(len(targets.rows)))
+    raw = held_out.decide(trainers, [recipe], _SHORTLIST)[0]
 
     def lemmas() -> Any:
         from scipy.sparse import csr_array

@@ -21,14 +21,14 @@ UNKNOWN_LEMMA = 2
 
 # How large it may be.
 
-#: The most columns, which take about 12 MB.
-DEFAULT_BUDGET = 500_000
+#: The budget of columns grows with the labeled rows. The least takes about 12 MB.
+COLUMNS_PER_ROW, LEAST_BUDGET, MOST_BUDGET = 20, 500_000, 12_000_000
 #: The shares of the budget that subwords and keywords may take. Skip-grams get the rest.
 SUBWORD_BUDGET_SHARE, KEYWORD_BUDGET_SHARE = 1 / 3, 1 / 4
 #: The discount on longer grams by which the budget ranks them, before a recipe is chosen.
 TYPICAL_DECAY = 0.8
-#: The most weights, which take 6 MB.
-MOST_WEIGHTS = 1_000_000
+#: The most weights for each column of the budget. Each takes 6 bytes.
+WEIGHTS_PER_COLUMN = 2
 #: A weight is dropped when its effect on all training decisions, as a root of summed squares, is
 #: below this. On folds of twelve sets, that raised the log loss by a thousandth.
 LEAST_EFFECT = 0.03
@@ -43,6 +43,26 @@ FEW_OUTPUTS = 5
 NOISY_LOSS = 0.8
 #: The cost of an error on a row that a model has labeled, and is sure of. A person's label costs 1.
 PSEUDO_COST = 0.2
+
+# How it fits many outputs.
+
+#: With more outputs than this, eight of them hold under a quarter of the rows, and get weights only
+#: for the columns that their own rows hold.
+MANY_OUTPUTS = 32
+#: Eight outputs are fitted against this many chosen negatives for each row of their own.
+NEGATIVES = 4
+#: Or against more, until the whole fit reads this many rows, which takes seconds.
+LEAST_READS = 3_000_000
+#: The negatives are chosen in this many rounds, each from this many times as many rows.
+SAMPLING_ROUNDS, SCREENED = 4, 30
+#: An output's own rows are few, so an error on one costs this many errors on the others.
+POSITIVE_COST = 2
+#: Where one fit would read more rows than this, a pilot on a sample chooses the recipe.
+PILOT_READS = 1_000_000
+#: The most rows of a pilot, and the least and most outputs that it aims for.
+PILOT_ROWS, PILOT_OUTPUTS = 30_000, (64, 128)
+#: About what calibration multiplies raw decisions by. It weighs those that a shortlist leaves out.
+TYPICAL_SLOPE = 5.0
 
 # How it validates.
 

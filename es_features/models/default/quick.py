@@ -9,6 +9,7 @@ import numpy as np
 from es_features.kernels.arrays import Floats, Ints
 from es_features.models.default import constants
 from es_features.models.default.recipe import candidates
+from es_features.models.default.scales import column_budget
 from es_features.models.default.teacher import Teacher
 from es_features.models.default.trainer import decide_all, make_trainers
 from es_features.models.default.validation import Choice, HeldOut
@@ -25,7 +26,7 @@ class QuickModel:
         # Few labels leave most words unseen, so subwords get the largest of the usual shares.
         recipe = max(candidates(targets.task), key=lambda recipe: min(recipe.subword_share, 0.5))
         recipe = recipe._replace(keyword_share=constants.KEYWORD_SHARES[0])
-        blocks, budget = training.blocks, constants.DEFAULT_BUDGET
+        blocks, budget = training.blocks, column_budget(len(targets.rows))
         final, *folds = make_trainers(blocks, [targets, *self._held_out.fold_targets], budget)
         raw = self._held_out.best(folds, [recipe])[2]
         vectors = training.vectors(targets, np.flatnonzero(targets.weights == 0))

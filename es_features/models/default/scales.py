@@ -25,15 +25,28 @@ def scale_all(blocks: Sequence[TrainingBlock], targets: Sequence[Targets]) -> li
     return [{block: next(found) for block in blocks} for _ in targets]
 
 
+def column_budget(n_rows: int) -> int:
+    """The most columns for this many labeled rows, unless the user asks for more."""
+    wanted = constants.COLUMNS_PER_ROW * n_rows
+    return int(np.clip(wanted, constants.LEAST_BUDGET, constants.MOST_BUDGET))
+
+
+def most_weights(budget: int) -> int:
+    return constants.WEIGHTS_PER_COLUMN * budget
+
+
 def within(scaled: Scaled, budget: int) -> Scaled:
     """With the `budget` of columns that make up most of the rows' length."""
     kept, left = {}, budget
+    sizes = [int(np.count_nonzero(scales.squares)) for scales in scaled.values()]
     for block, (squares, df) in reversed(scaled.items()):
-        count = min(left, int(budget * block.budget_share))
-        if np.count_nonzero(squares) > count:
+        # A block may pass its share where the earlier ones do not need the rest.
+        size = sizes.pop()
+        count = min(left, max(int(budget * block.budget_share), left - sum(sizes)))
+        if size > count:
             worth = squares * df * by_level(block, constants.TYPICAL_DECAY**2)
             squares = squares * largest(worth, count)
-        kept[block], left = Scales(squares, df), left - int(np.count_nonzero(squares))
+        kept[block], left = Scales(squares, df), left - min(size, count)
     return {block: kept[block] for block in scaled}
 
 

@@ -9,7 +9,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from es_features.kernels.arrays import Flags, Floats, Ints
-from es_features.kernels.compiled import bit_count, data_pointer, jitable
+from es_features.kernels.compiled import bit_count, data_pointer, jitable, kernel, prefetch
+from es_features.kernels.matrix import Rows
+from es_features.kernels.view import View
+
+_MOST_COPIED = 2**23  # values of one block, which take 64 MB
 
 
 class Selection(NamedTuple):
@@ -26,6 +30,75 @@ class Selection(NamedTuple):
         bits = np.packbits(np.pad(needed, (0, -len(needed) % 32)), bitorder="little").view("<u4")
         counts = np.bitwise_count(bits).astype(np.int64)
         return cls(np.flatnonzero(needed).astype(np.int32), (counts.cumsum() - counts) << 32 | bits)
+
+    @classmethod
+    def held_by(cls, block: View, rows: Ints, squares: Floats) -> Self:
+        """The columns that these rows hold, apart from those whose squared scale is zero."""
+        bitmap = np.zeros(block.n_columns // 32 + 1, np.int64)
+        columns = np.empty(block.n_columns + 1, np.int32)
+        return cls(columns[: _select(block.take(rows), squares, bitmap, columns)].copy(), bitmap)
+
+
+class Copies:
+    """A growing list of a block's rows. While they are few, their selected values are copied."""
+
+    def __init__(self, block: View, bitmap: Ints, expected_rows: int) -> None:
+        self.rows: Ints = np.zeros(0, np.int64)
+        self._block, self._bitmap, self._indptr = block, bitmap, np.zeros(1, np.int64)
+        expected = expected_rows * len(block.data) / len(block.starts)
+        capacity = _MOST_COPIED if len(bitmap) and 0 < expected < _MOST_COPIED else 0
+        self._data, self._indices = np.empty(capacity, np.float32), np.empty(capacity, np.uint32)
+
+    def extended(self, rows: Ints) -> tuple[View, Ints]:
+        """All rows so far, and the bitmap that they must be read with."""
+        done, self.rows = len(self.rows), np.append(self.rows, rows)
+        new = self._block.take(rows)
+        if done >= len(self._indptr) or self._indptr[-1] + new.sizes.sum() >= len(self._data):
+            return self._block.take(self.rows), self._bitmap
+        self._indptr = np.pad(self._indptr, (0, len(rows)))
+        _copy(new, self._bitmap, self._data, self._indices, self._indptr[done:])
+        copied = Rows(self._data, self._indices, self._indptr, self._block.n_columns)
+        return View.of(copied), self._bitmap[:0]
+
+
+@kernel
+def _select(block: View, squares: Floats, bitmap: Ints, columns: Ints) -> int:
+    """Fill a selection's `bitmap`, which is all zeros, and its `columns`. Returns their number."""
+    words, indices, last = data_pointer(bitmap), data_pointer(block.indices), len(block.starts) - 1
+    for row in range(last + 1):
+        prefetch_row(block, min(row + 4, last), min(row + 2, last))
+        for i in range(block.starts[row], block.stops[row]):
+            words[indices[i] >> 5] |= 1 << np.int64(indices[i] & 31)
+    count = 0
+    for at in range(len(bitmap)):
+        left, words[at] = words[at], count << 32
+        while left:
+            lowest = left & -left
+            columns[count] = column = 32 * at + bit_count(lowest - 1)
+            words[at] |= lowest * (squares[column] > 0)
+            count += squares[column] > 0
+            left ^= lowest
+    return count
+
+
+@kernel
+def _copy(block: View, bitmap: Ints, data: Floats, indices: Ints, indptr: Ints) -> None:
+    """Append the selected values of all rows to the CSR arrays, from the place `indptr[0]`."""
+    last = len(block.starts) - 1
+    for row in range(last + 1):
+        prefetch_row(block, min(row + 4, last), min(row + 2, last))
+        start = indptr[row]
+        indptr[row + 1] = start + read_row(block, row, bitmap, data[start:], indices[start:])[2]
+
+
+@jitable
+def prefetch_row(block: Any, later: int, soon: int) -> None:
+    """Start loading where the row `later` lies, and the first values of the row `soon`."""
+    prefetch(data_pointer(block.starts), later)
+    prefetch(data_pointer(block.stops), later)
+    for i in range(block.starts[soon], min(block.stops[soon], block.starts[soon] + 192), 16):
+        prefetch(data_pointer(block.data), i)
+        prefetch(data_pointer(block.indices), i)
 
 
 @jitable

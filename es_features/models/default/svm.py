@@ -9,17 +9,16 @@ Each model is a SIMD lane with its own targets, costs, scales and shares, so a l
 class or another recipe. Rows are scaled as they are read: a scaled copy would cost more than a fit.
 """
 
-from collections.abc import Iterator
-from itertools import repeat
+import warnings
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from es_features.kernels.arrays import Floats, Ints
+from es_features.kernels.arrays import Flags, Floats, Ints
 from es_features.kernels.compiled import borrowing_kernel, data_pointer, jitable, kernel, prefetch
 from es_features.kernels.lanes import LANES, load, multiply_add, store
 from es_features.kernels.view import View
-from es_features.models.default.selection import read_row, reread_row
+from es_features.models.default.selection import Copies, prefetch_row, read_row, reread_row
 
 # The intercept's feature. At 1 it would be half of every row, and take twice the passes.
 CONSTANT = 0.25
@@ -28,7 +27,9 @@ CONSTANT = 0.25
 TOL, MAX_PASSES = 0.12, 50
 #: A table has one cache line for each column: the lanes' weights, then their squared scales.
 WIDTH = 2 * LANES
-_EASY = 0.05  # dual variable: a row below it, in every lane, is nearly beyond its margins
+#: A row whose dual variables are all below this is at or beyond its margins, or nearly so.
+_EASY = 0.05
+_SAMPLED = 8  # one in so many of those rows is read again, to check that they still are
 
 
 def empty_table(n_rows: int) -> Floats:
@@ -57,44 +58,90 @@ class Part(NamedTuple):
         return cls(rows, selected, table, shares, float(own), added, buffers)
 
 
-def fit(
-    parts: tuple[Part, ...], rows: Ints, y: Floats, costs: Floats, *, hinge: bool, shrinks: bool
-) -> Floats:
-    """Fit the parts' weights, from zero, to these `rows`, and return the intercepts.
+class Solver:
+    """Fits the weights in the parts' tables, from zero, to rows that may arrive in several steps.
 
-    `y` and `costs` are (rows, lanes).
+    Given the number of rows to expect, it may copy their selected values, to read them faster.
     """
-    if len(parts) == 1:  # an empty second part spares compiling the kernel for another length
-        parts += (parts[0]._replace(rows=parts[0].rows.emptied(), selected=parts[0].selected[:0]),)
-    dual, gaps, intercept = np.zeros_like(y), np.zeros(len(rows)), np.zeros(LANES, np.float32)
-    scratch = np.empty((2, len(parts), WIDTH), np.float32), np.empty(len(parts), np.int64)
-    shuffle = np.random.default_rng(0).shuffle
-    for order in _shrinking(y, dual) if shrinks else repeat(np.arange(len(rows)), MAX_PASSES):
-        shuffle(order)
-        _sweep(parts, intercept, rows, order, y, costs, hinge, dual, gaps, scratch)
+
+    def __init__(self, parts: tuple[Part, ...], *, hinge: bool, expected_rows: int = 0) -> None:
+        self.parts, self.intercept = parts, np.zeros(LANES, np.float32)
+        self._hinge, self._shuffle = hinge, np.random.default_rng(0).shuffle
+        self._copies = [Copies(part.rows, part.selected, expected_rows) for part in parts]
+        self._y = self._costs = self._dual = np.zeros((0, LANES), np.float32)
+        self._scratch = np.empty((2, len(parts) + 1, WIDTH), "f"), np.empty(len(parts) + 1, int)
+        self._converged = False
+
+    def add(self, rows: Ints, y: Floats, costs: Floats) -> None:
+        """Take in more rows, and make one pass over them and over the earlier rows that matter.
+
+        `y` and `costs` are (rows, lanes).
+        """
+        order = np.flatnonzero(np.append(self._is_active(), np.ones(len(rows), bool)))
+        self._y, self._costs = np.vstack([self._y, y]), np.vstack([self._costs, costs])
+        self._dual = np.vstack([self._dual, np.zeros_like(y)])
+        self._fitted = []
+        for part, copies in zip(self.parts, self._copies, strict=True):
+            view, selected = copies.extended(rows)
+            added = part.added[copies.rows]
+            self._fitted.append(part._replace(rows=view, selected=selected, added=added))
+        if len(self._fitted) == 1:  # an empty second part spares compiling for another length
+            self._fitted.append(self._fitted[0]._replace(rows=view.emptied()))
+        self._converged = self._is_small(self._sweep(order)) and len(order) == len(self._y)
+
+    def converge(self) -> None:
+        """Make passes until the duality gap that the rows have is small.
+
+        As in LIBLINEAR, passes skip the rows that lie beyond their margins, if most do. A sample
+        of those then estimates their gap, and all are read again if it is too large.
+        """
+        for turn in range(MAX_PASSES):
+            if self._converged:
+                return
+            is_active = self._is_active()
+            is_active |= 2 * is_active.sum() > len(is_active)
+            gap, skipped = self._sweep(np.flatnonzero(is_active)), np.flatnonzero(~is_active)
+            if self._is_small(gap):
+                gap += _SAMPLED * self._sweep(skipped[turn % _SAMPLED :: _SAMPLED].copy())
+                self._converged = self._is_small(gap)
+                if not self._converged:
+                    self._sweep(skipped)
+            elif turn % 4 == 3:  # the skipped rows' variables may be what holds the others back
+                self._sweep(skipped)
+        if not self._converged:
+            message = f"Training did not converge in {MAX_PASSES} passes. Check the rows' weights."
+            warnings.warn(message, stacklevel=2)
+
+    def _is_active(self) -> Flags:
+        """The eight flags of a row are read as one number."""
+        is_active: Flags = (np.abs(self._dual) > _EASY).view(np.int64)[:, 0] != 0
+        return is_active
+
+    def _sweep(self, order: Ints) -> float:
+        """Visit these rows at random, and return the duality gap that they had."""
+        self._shuffle(order)
+        parts, state = tuple(self._fitted), (self._y, self._costs, self._dual)
+        return _sweep(parts, self.intercept, order, *state, self._hinge, self._scratch)
+
+    def _is_small(self, gap: float) -> bool:
         # At the minimum, this half sum is the objective.
-        if not shrinks and gaps.sum() <= TOL * np.vdot(costs * y, dual) / 2:
-            break
-    return intercept
-
-
-def _shrinking(y: Floats, dual: Floats) -> Iterator[Ints]:
-    """Among many classes, most rows are easy negatives for these eight, and are read just once."""
-    positive = (y > 0).any(axis=1)
-    yield np.flatnonzero(positive | (np.random.default_rng(0).random(len(y)) < positive.mean()))
-    yield np.arange(len(y))  # which finds the rows that are mistaken for these classes
-    for _ in range(3):
-        yield np.flatnonzero((np.abs(dual) > _EASY).any(axis=1))
+        return bool(gap <= TOL * np.einsum("ij,ij,ij->", self._costs, self._y, self._dual) / 2)
 
 
 def decide(parts: tuple[Part, ...], intercept: Floats, rows: Ints) -> Floats:
     """Decision values, of shape (rows, lanes)."""
     values = np.tile(intercept, (len(rows), 1))
     for part in parts:
-        _sum_rows(part, rows, sums := empty_table(len(rows)))
+        sums = sum_rows(part, rows)
         squares = part.own * sums[:, LANES:] + part.added[rows, None]
         values += sums[:, :LANES] * np.sqrt(part.shares / np.where(squares > 0, squares, np.inf))
     return values
+
+
+def sum_rows(part: Part, rows: Ints) -> Floats:
+    """For each row: the lanes' dot products with it, and then its squared lengths."""
+    _sum_rows(part, rows, sums := empty_table(len(rows)))
+    return sums
 
 
 @jitable
@@ -120,16 +167,6 @@ def _add_row(row: Any, table: Floats, steps: Any) -> None:
         store(cells, column, multiply_add(step, load(cells, column + LANES), load(cells, column)))
 
 
-@jitable
-def _prefetch_row(block: Any, later: int, soon: int) -> None:
-    """Start loading where the row `later` lies, and the first values of the row `soon`."""
-    prefetch(data_pointer(block.starts), later)
-    prefetch(data_pointer(block.stops), later)
-    for i in range(block.starts[soon], min(block.stops[soon], block.starts[soon] + 64), 16):
-        prefetch(data_pointer(block.data), i)
-        prefetch(data_pointer(block.indices), i)
-
-
 @kernel
 def _sum_rows(part: Part, rows: Ints, sums: Floats) -> None:
     """`_sum_row` for each of `rows`."""
@@ -141,36 +178,33 @@ def _sum_rows(part: Part, rows: Ints, sums: Floats) -> None:
 def _sweep(
     parts: tuple[Part, ...],
     intercept: Floats,
-    rows: Ints,
     order: Ints,
     y: Floats,
     costs: Floats,
-    hinge: bool,
     dual: Floats,
-    gaps: Floats,
+    hinge: bool,
     scratch: tuple[Floats, Ints],
-) -> None:
-    """Improve each row's dual variables once, and note in `gaps` its duality gap before that.
+) -> float:
+    """Improve the dual variables of each row in `order`, and add up the duality gaps they had.
 
     The weights are `sum_i cost_i * dual_i * x_i`. At the minimum, `dual_i` is twice the residual.
     """
     sums, factors, sizes = scratch[0][0], scratch[0][1], scratch[1]
     zero, half = np.float32(0), np.float32(0.5)
-    constant, last = np.float32(CONSTANT**2), len(order) - 1
+    constant, last, total_gap = np.float32(CONSTANT**2), len(order) - 1, 0.0
     for turn, i in enumerate(order):
         # In random order, a short row takes longer to find than to fit. So look ahead, in stages.
         far = order[min(turn + 8, last)]
-        later, soon = rows[order[min(turn + 4, last)]], rows[order[min(turn + 2, last)]]
-        prefetch(data_pointer(rows), far)
+        later, soon = order[min(turn + 4, last)], order[min(turn + 2, last)]
         for values in (y, costs, dual):
             prefetch(data_pointer(values), far * LANES)
         for b in range(len(parts)):
             part = parts[b]
             prefetch(data_pointer(part.added), later)
-            _prefetch_row(part.rows, later, soon)
-            row = read_row(part.rows, rows[i], part.selected, *part.buffers)
+            prefetch_row(part.rows, later, soon)
+            row = read_row(part.rows, i, part.selected, *part.buffers)
             _sum_row(row, part.table, sums, b)
-            sizes[b], own, added = row[2], np.float32(part.own), part.added[rows[i]]
+            sizes[b], own, added = row[2], np.float32(part.own), part.added[i]
             for k in range(LANES):
                 length = own * sums[b, LANES + k] + added
                 factors[b, k] = np.sqrt(part.shares[k] / length) if length > 0 else zero
@@ -192,8 +226,9 @@ def _sweep(
                 factors[b, k] *= step
             intercept[k] += step * constant
             moved += abs(step)
-        gaps[i] = gap
+        total_gap += float(gap)
         for b in range(len(parts) if moved else 0):
             part = parts[b]
-            row = reread_row(part.rows, rows[i], part.selected, *part.buffers, sizes[b])
+            row = reread_row(part.rows, i, part.selected, *part.buffers, sizes[b])
             _add_row(row, part.table, load(factors, b * WIDTH))
+    return total_gap

@@ -68,7 +68,7 @@ class Teacher:
 
     def text_guesses(self, rows: Ints) -> list[Floats]:
         """The text models' raw decisions. The folds' mean stands in for the model of all labels."""
-        final, trainers, recipe, _ = self.text
+        final, trainers, recipe, *_ = self.text
         fitted = trainers or [final]
         found = [raw[0] for raw in decide_all(fitted, [recipe], [rows] * len(fitted))]
         return [np.mean(found, axis=0), *found[: len(trainers)]]

@@ -33,7 +33,7 @@ def teach(teacher: Teacher, pool: Ints) -> tuple[Teacher, Choice, dict[str, Any]
         account["without"] = held_out.score(choice.raw)
     return (
         teacher,
-        choice._replace(final=student, trainers=students, raw=raw),
+        choice._replace(final=student, trainers=students, raw=raw, fitted=None),
         account,
     )
 

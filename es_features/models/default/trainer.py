@@ -1,24 +1,30 @@
 """Fit recipes to one set of training rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from es_features.kernels.arrays import Floats, Ints
-from es_features.kernels.compiled import kernel
-from es_features.kernels.lanes import LANES, load, multiply_add, store
+from es_features.kernels.lanes import LANES
 from es_features.kernels.matrix import Rows
-from es_features.kernels.threads import run_all
+from es_features.kernels.resources import reserved_memory
+from es_features.kernels.threads import run_all, thread_count
 from es_features.models.blocks.block import Scales, TrainingBlock, by_level
-from es_features.models.default import constants, svm
+from es_features.models.decisions import SHORTLIST, Decisions, batches, shortened
+from es_features.models.default import constants, pruning, svm
+from es_features.models.default.prepared import Prepared
 from es_features.models.default.recipe import Recipe
-from es_features.models.default.scales import Scaled, largest, scale_all, within
+from es_features.models.default.sampling import Sampler
+from es_features.models.default.scales import Scaled, largest, most_weights, scale_all, within
 from es_features.models.default.selection import Selection
 from es_features.models.targets import Targets
 from es_features.models.weights import Weights
 
 Lane = tuple[Recipe, int]  # and an output
+_Found = tuple[Floats, list[pruning.Kept]]  # some outputs' intercepts, and each block's weights
 
 
 class Linear(NamedTuple):
@@ -28,48 +34,16 @@ class Linear(NamedTuple):
     intercept: Floats
 
 
-class _Kept(NamedTuple):
-    """Weights as parallel arrays."""
-
-    column: Ints
-    output: Ints
-    value: Floats
-    effect: Floats
-
-
-class _Prepared(NamedTuple):
-    """A block, as one set of rows scales it."""
-
-    block: TrainingBlock
-    scales: Scales
-    selection: Selection  # all the columns that have a scale, and maybe more
-    added: Floats  # to each row's squared length
-
-    @classmethod
-    def of(cls, block: TrainingBlock, scales: Scales) -> Self:
-        added = block.added_squares(scales.squares).astype(np.float32)
-        return cls(block, scales, Selection.covering(scales.squares > 0), added)
-
-    def part(self, recipes: Sequence[Recipe]) -> svm.Part:
-        """For the solver, with a recipe in each lane."""
-        block, (columns, bitmap) = self.block, self.selection
-        shares = np.array([block.share(recipe) for recipe in recipes], np.float32)
-        decay = np.array([recipe.decay for recipe in recipes], np.float32)
-        level_ends = np.searchsorted(columns, block.level_ends.astype(np.int32))
-        table = _table(self.scales.squares[columns], level_ends, decay)
-        return svm.Part.of(block.rows, bitmap, table, shares, block.measures_rows, self.added)
-
-
 class Trainer(NamedTuple):
     """Rows of weight zero leave no trace, not even in df."""
 
     targets: Targets
     budget: int  # the most columns that have a scale
-    prepared: list[_Prepared]
+    prepared: list[Prepared]
 
     @classmethod
     def of(cls, targets: Targets, scaled: Scaled, budget: int) -> Self:
-        return cls(targets, budget, [_Prepared.of(*b) for b in within(scaled, budget).items()])
+        return cls(targets, budget, [Prepared.of(*b) for b in within(scaled, budget).items()])
 
     @property
     def blocks(self) -> list[TrainingBlock]:
@@ -79,44 +53,84 @@ class Trainer(NamedTuple):
     def n_columns(self) -> int:
         return sum(int(np.count_nonzero(prepared.scales.squares)) for prepared in self.prepared)
 
-    def lanes(self, recipes: Sequence[Recipe]) -> list[list[Lane]]:
-        """Every output of every recipe, eight at a time."""
-        lanes = [(r, output) for r in recipes for output in range(self.targets.task.n_outputs)]
-        return [lanes[i : i + LANES] for i in range(0, len(lanes), LANES)]
+    @property
+    def samples(self) -> bool:
+        """Whether there are so many outputs that each gets only its own columns and rivals."""
+        return self.targets.task.n_outputs > constants.MANY_OUTPUTS
 
-    def decide(self, lanes: list[Lane], rows: Ints) -> Floats:
-        """Fit the lanes, and return their raw decisions on these rows."""
-        return svm.decide(*self._fit(lanes), rows)[:, : len(lanes)]
+    def groups(self, recipes: Sequence[Recipe]) -> list[list[Lane]]:
+        """Every output of every recipe, in groups that are fitted together."""
+        n_outputs = self.targets.task.n_outputs
+        if not self.samples:
+            lanes = [(recipe, output) for recipe in recipes for output in range(n_outputs)]
+            return [lanes[i : i + LANES] for i in range(0, len(lanes), LANES)]
+        # Shuffled, since neighbouring names are often alike and would leave few kinds of rival.
+        outputs = np.random.default_rng(0).permutation(n_outputs)
+        groups = [group.tolist() for group in np.array_split(outputs, -(-n_outputs // LANES))]
+        return [[(recipe, output) for output in group] for recipe in recipes for group in groups]
 
     def fit(self, recipe: Recipe) -> Linear:
         """The weights that matter."""
-        n_outputs, used = self.targets.task.n_outputs, self._used([recipe])
-        most = max(constants.MOST_WEIGHTS, 2 * self.budget)
-        # The blocks' columns are numbered in one series, so that their weights compete.
-        starts = np.cumsum([0, *(len(prepared.scales.df) for prepared in used)]).tolist()
-        columns = [
-            (p.scales.df[p.selection.columns], p.selection.columns + start)
-            for p, start in zip(used, starts, strict=False)
+        if self.samples:
+            return self.fit_in_steps(recipe)[0]
+        found = run_all(self._fit_group, self.groups([recipe]))
+        return self._linear(recipe, found)
+
+    def fit_in_steps(self, recipe: Recipe, *later: Targets) -> list[Linear]:
+        """Fit many outputs, and then go on to fit the rows that each of `later` adds."""
+        steps, used = [self, *(self._replace(targets=each) for each in later)], self._used([recipe])
+        groups, rows = self.groups([recipe]), self.targets.rows
+        lengths = run_all(lambda prepared: prepared.squared_lengths(recipe), used)
+        factors = [
+            np.sqrt(prepared.block.share(recipe) / np.where(each > 0, each, np.inf))
+            for prepared, each in zip(used, lengths, strict=True)
         ]
+        sampler = Sampler(rows, [p.block.outline for p in used], factors, len(groups))
+        added = [each.rows[self.targets.weights[each.rows] == 0] for each in later]
+        for step in steps:
+            _ = step.targets.members  # computed once, before the threads ask for it
 
-        def fit(lanes: list[Lane]) -> tuple[Floats, _Kept]:
-            parts, intercept = self._fit(lanes)
-            least = constants.LEAST_EFFECT * min(1, recipe.C)
-            kept = [
-                _Kept(*_extract(part.table, df, numbers, lanes[0][1], len(lanes), least))
-                for part, (df, numbers) in zip(parts, columns, strict=True)
-            ]
-            return intercept[: len(lanes)], _strongest(kept, 2 * most * LANES // n_outputs)
+        def fit(lanes: list[Lane]) -> list[_Found]:
+            held = steps[-1]._positives(lanes)
+            selections = [Selection.held_by(p.block.rows, held, p.scales.squares) for p in used]
+            with _parts(used, selections, lanes, lengths) as parts:
+                goals = partial(self._goals, lanes)
+                solver = sampler.fit(parts, selections, self._positives(lanes), goals)
+                found = [self._kept(solver, selections, lanes)]
+                for step, new in zip(steps[1:], added, strict=True):
+                    own = np.isin(new, held)
+                    new = np.append(new[own], new[~own][: constants.NEGATIVES * own.sum()])
+                    solver.add(new, *step._goals(lanes, new))
+                    found.append(step._kept(solver, selections, lanes))
+            return found
 
-        intercepts, kept = zip(*run_all(fit, self.lanes([recipe])), strict=True)
-        coef = Rows.listed(*_strongest(kept, most)[:3], (starts[-1], n_outputs))
-        weights = {
-            block: Weights(
-                coef.rows(start, stop), np.sqrt(scales.squares) * by_level(block, recipe.decay)
-            ).times(block.share(recipe) ** 0.5)
-            for (block, scales, *_), start, stop in zip(used, starts, starts[1:], strict=False)
-        }
-        return Linear(weights, np.concatenate(intercepts).astype(float))
+        by_step = list(map(list, zip(*run_all(fit, groups), strict=True)))
+        return [self._linear(recipe, found) for found in by_step]
+
+    def decide_group(self, lanes: list[Lane], rows: Ints) -> Floats:
+        """Fit and prune the lanes, and return their raw decisions on these rows."""
+        with self._solved(lanes) as (solver, selections):
+            dfs, floors = self._floors(solver, selections, lanes)
+            for part, df in zip(solver.parts, dfs, strict=True):
+                pruning.prune(part.table, df, floors)
+            return svm.decide(solver.parts, solver.intercept, rows)[:, : len(lanes)]
+
+    def decide(
+        self, recipe: Recipe, linear: Linear, rows: Ints, count: int = SHORTLIST
+    ) -> Decisions:
+        """The raw decisions of weights that this trainer fitted."""
+
+        def decide(run: slice) -> Decisions:
+            values = np.tile(linear.intercept, (len(rows[run]), 1))
+            for prepared in self._used([recipe]):
+                block = prepared.block
+                products, squares = linear.weights[block].sums(block.rows.take(rows[run]))
+                squares = squares * block.measures_rows + prepared.added[rows[run]]
+                products /= np.where(squares > 0, np.sqrt(squares), 1)[:, None]
+                values += products
+            return shortened(values.astype(np.float32), count, constants.TYPICAL_SLOPE)
+
+        return np.concatenate(run_all(decide, batches(len(rows), len(linear.intercept))))
 
     def narrowed(self, recipe: Recipe, budget: int) -> "Trainer":
         """With only the `budget` of columns whose weights, times their df, are largest."""
@@ -124,26 +138,116 @@ class Trainer(NamedTuple):
         worth = [fitted[block].magnitudes() * scales.df for block, scales, *_ in used]
         kept = np.split(largest(np.concatenate(worth), budget), np.cumsum(list(map(len, worth))))
         prepared = [
-            _Prepared.of(block, Scales(scales.squares * flags, scales.df))
+            Prepared.of(block, Scales(scales.squares * flags, scales.df))
             for (block, scales, *_), flags in zip(used, kept, strict=False)
         ]
         return self._replace(prepared=prepared)
 
-    def _used(self, recipes: Sequence[Recipe]) -> list[_Prepared]:
+    def _used(self, recipes: Sequence[Recipe]) -> list[Prepared]:
         return [p for p in self.prepared if any(map(p.block.share, recipes))]
 
-    def _fit(self, lanes: list[Lane]) -> tuple[tuple[svm.Part, ...], Floats]:
-        """The fitted parts, and the intercepts."""
-        targets, rows = self.targets, self.targets.rows
-        recipes, outputs = zip(*(lanes + lanes[-1:] * (LANES - len(lanes))), strict=True)
-        parts = tuple(prepared.part(recipes) for prepared in self._used(recipes))
+    def _positives(self, lanes: list[Lane]) -> Ints:
+        """The rows that have any of these outputs, in an order that follows their content."""
+        rows = np.concatenate([self.targets.members[output] for _, output in lanes])
+        return rows[np.sort(np.unique(rows, return_index=True)[1])]
+
+    def _goals(self, lanes: list[Lane], rows: Ints) -> tuple[Floats, Floats]:
+        """What each lane asks of these rows, and what an error costs."""
+        targets, (recipes, outputs) = self.targets, zip(*_filled(lanes), strict=True)
         weights = targets.weights[rows] * np.where(targets.labeled[rows], 1, constants.PSEUDO_COST)
         costs = weights.astype(np.float32)[:, None] * np.array([r.C for r in recipes], np.float32)
         goals = targets.task.goals(targets.values[rows], np.array(outputs))
-        rarity = targets.task.rare_share / (goals > 0).mean(axis=0).clip(1e-4)
-        costs *= np.where(goals > 0, rarity.clip(1) ** constants.RARITY_POWER, 1).astype(np.float32)
-        many = targets.task.n_outputs > LANES
-        return parts, svm.fit(parts, rows, goals, costs, hinge=targets.task.hinge, shrinks=many)
+        rarity = targets.task.rare_share / self._shares(outputs).clip(1e-4)
+        factors = rarity.clip(1) ** constants.RARITY_POWER
+        if self.samples:
+            factors *= constants.POSITIVE_COST
+            costs /= constants.POSITIVE_COST
+        return goals, costs * np.where(goals > 0, factors.astype(np.float32), np.float32(1))
+
+    def _shares(self, outputs: Sequence[int]) -> Floats:
+        """The share of the rows that have each of these outputs."""
+        members, task = self.targets.members, self.targets.task
+        first = max(0, len(task.classes) - task.n_outputs)  # two classes have one output
+        sizes: Floats = np.array([len(members[first + output]) for output in outputs], float)
+        return sizes / max(1, len(self.targets.rows))
+
+    @contextmanager
+    def _solved(self, lanes: list[Lane]) -> Iterator[tuple[svm.Solver, list[Selection]]]:
+        """The lanes, fitted to all rows and all columns."""
+        used, rows = self._used([recipe for recipe, _ in lanes]), self.targets.rows
+        selections = [prepared.selection for prepared in used]
+        with _parts(used, selections, lanes) as parts:
+            solver = svm.Solver(parts, hinge=self.targets.task.hinge)
+            goals, costs = self._goals(lanes, rows)
+            # Where positives are few, a start on them spares most negatives any update.
+            first = (goals > 0).view(np.int64)[:, 0] != 0
+            first[: first.sum()] = True
+            for some in (first, ~first) if self.targets.task.n_outputs > LANES else (slice(None),):
+                solver.add(rows[some], goals[some], costs[some])
+            solver.converge()
+            yield solver, selections
+
+    def _fit_group(self, lanes: list[Lane]) -> _Found:
+        with self._solved(lanes) as solved:
+            return self._kept(*solved, lanes)
+
+    def _floors(
+        self, solver: svm.Solver, selections: list[Selection], lanes: list[Lane]
+    ) -> tuple[list[Floats], Floats]:
+        """The df of each part's columns, and the squared effect from which each lane keeps one."""
+        recipes, outputs = zip(*_filled(lanes), strict=True)
+        pairs = zip(self._used(recipes), selections, strict=True)
+        dfs = [prepared.scales.df[selection.columns] for prepared, selection in pairs]
+        if self.samples:  # among many outputs, a rare column's weight is what decides its few rows
+            dfs = [np.sqrt(df) for df in dfs]
+        least = constants.LEAST_EFFECT * np.minimum(1, [recipe.C for recipe in recipes])
+        # Half of the weights are shared out evenly, and half by the outputs' rows.
+        n_outputs, targets = self.targets.task.n_outputs, self.targets
+        by_rows = self._shares(outputs) / targets.labels_per_row if n_outputs > 1 else 1
+        most = most_weights(self.budget) * (np.ones(LANES) / n_outputs + by_rows) / 2
+        return dfs, pruning.floors([part.table for part in solver.parts], dfs, least, most)
+
+    def _kept(self, solver: svm.Solver, selections: list[Selection], lanes: list[Lane]) -> _Found:
+        dfs, floors = self._floors(solver, selections, lanes)
+        outputs = np.array([output for _, output in lanes])
+        return solver.intercept[: len(lanes)].copy(), [
+            pruning.kept(part.table, df, floors, selection.columns, outputs)
+            for part, df, selection in zip(solver.parts, dfs, selections, strict=True)
+        ]
+
+    def _linear(self, recipe: Recipe, found: list[_Found]) -> Linear:
+        """Join the groups' weights. It empties `found`, to free their memory."""
+        intercept, weights = np.empty(self.targets.task.n_outputs), {}
+        outputs = [output for lanes in self.groups([recipe]) for _, output in lanes]
+        intercept[outputs] = np.concatenate([values for values, _ in found])
+        for block, scales, *_ in self._used([recipe]):
+            arrays = zip(*(parts.pop(0) for _, parts in found), strict=True)
+            shape = len(scales.df), len(intercept)
+            coef = Rows.listed(*pruning.Kept(*map(np.concatenate, arrays)), shape)
+            coef.data[:] *= np.float32(block.share(recipe) ** 0.5)
+            weights[block] = Weights(coef, np.sqrt(scales.squares) * by_level(block, recipe.decay))
+        return Linear(weights, intercept)
+
+
+def _filled(lanes: list[Lane]) -> list[Lane]:
+    return lanes + lanes[-1:] * (LANES - len(lanes))
+
+
+@contextmanager
+def _parts(
+    used: list[Prepared],
+    selections: list[Selection],
+    lanes: list[Lane],
+    lengths: Sequence[Floats] = (),
+) -> Iterator[tuple[svm.Part, ...]]:
+    """The blocks as the solver takes them, once there is memory for their tables."""
+    recipes, columns = [r for r, _ in _filled(lanes)], sum(len(s.columns) for s in selections)
+    remedy = "Lower model.max_features, or raise min_df."
+    with reserved_memory(4 * svm.WIDTH * columns, f"Training on {columns:,} columns", remedy):
+        yield tuple(
+            prepared.part(recipes, selections[i], lengths[i] if lengths else None)
+            for i, prepared in enumerate(used)
+        )
 
 
 def make_trainers(
@@ -154,53 +258,27 @@ def make_trainers(
 
 
 def decide_all(
-    trainers: Sequence[Trainer], recipes: Sequence[Recipe], rows: Sequence[Ints]
-) -> list[Floats]:
-    """For each trainer, the raw decisions on its `rows`, of shape (recipes, rows, outputs)."""
-    groups = trainers[0].lanes(recipes)
-    tasks = [(i, lanes) for i in range(len(trainers)) for lanes in groups]
-    found = iter(run_all(lambda task: trainers[task[0]].decide(task[1], rows[task[0]]), tasks))
+    trainers: Sequence[Trainer],
+    recipes: Sequence[Recipe],
+    rows: Sequence[Ints],
+    count: int = SHORTLIST,
+) -> list[Decisions]:
+    """For each trainer, the raw decisions on its `rows`, stacked with a layer for each recipe."""
+    pairs = list(zip(trainers, rows, strict=True))
+    if trainers[0].samples:
+
+        def decide(task: tuple[Trainer, Ints, Recipe]) -> Decisions:
+            trainer, some, recipe = task
+            return trainer.decide(recipe, trainer.fit(recipe), some, count)
+
+        # A large fit keeps all cores busy by itself, and several at once would take more memory.
+        tasks = [(*pair, recipe) for pair in pairs for recipe in recipes]
+        is_small = len(trainers[0].targets.rows) <= constants.PILOT_ROWS
+        spread = run_all if is_small and len(tasks) >= thread_count() else map
+        found = iter(spread(decide, tasks))
+        return [np.stack([next(found) for _ in recipes]) for _ in trainers]
+    groups = trainers[0].groups(recipes)
+    each = [partial(t.decide_group, lanes, some) for t, some in pairs for lanes in groups]
+    found = iter(run_all(lambda task: task(), each))
     joined = [np.hstack([next(found) for _ in groups]) for _ in trainers]
     return [np.stack(np.hsplit(part, len(recipes))) for part in joined]
-
-
-def _strongest(parts: Sequence[_Kept], count: int) -> _Kept:
-    kept = _Kept(*map(np.concatenate, zip(*parts, strict=True)))
-    if len(kept.effect) <= count:
-        return kept
-    strong = kept.effect > np.partition(kept.effect, -count - 1)[-count - 1]
-    return _Kept(*(array[strong] for array in kept))
-
-
-def _table(squares: Floats, level_ends: Ints, decay: Floats) -> Floats:
-    _fill(table := svm.empty_table(len(squares)), squares, level_ends, decay * decay)
-    return table
-
-
-@kernel
-def _fill(table: Floats, squares: Floats, level_ends: Ints, decay: Floats) -> None:
-    """Zero the weights. Each level of columns has `decay` times the squared scales of the last."""
-    zero, factor, start = multiply_add(0.0, 0.0, 0.0), multiply_add(0.0, 0.0, 1.0), 0
-    for end in level_ends:
-        for column in range(start, min(end, len(squares))):
-            store(table, svm.WIDTH * column, zero)
-            store(table, svm.WIDTH * column + LANES, multiply_add(squares[column], factor, 0.0))
-        factor, start = multiply_add(factor, load(decay, 0), 0.0), end
-
-
-@kernel
-def _extract(
-    table: Floats, df: Floats, numbers: Ints, first_output: int, n_lanes: int, least: float
-) -> tuple[Ints, Ints, Floats, Floats]:
-    """The column, output, value and squared effect of each weight whose effect passes `least`."""
-    room, size = len(table) * n_lanes + 1, 0
-    columns, outputs = np.empty(room, np.int32), np.empty(room, np.int32)
-    values, effects = np.empty(room, np.float32), np.empty(room, np.float32)
-    for column in range(len(table)):
-        if table[column, LANES] > 0:
-            factor = df[column] / table[column, LANES]
-            for lane in range(n_lanes):
-                columns[size], outputs[size] = numbers[column], first_output + lane
-                values[size], effects[size] = table[column, lane], table[column, lane] ** 2 * factor
-                size += effects[size] > least * least
-    return columns[:size], outputs[:size], values[:size], effects[:size]

@@ -8,12 +8,14 @@ import numpy as np
 
 from es_features.kernels.arrays import Floats
 from es_features.kernels.threads import run_all
+from es_features.models.decisions import SHORTLIST, Decisions
 from es_features.models.default import constants
 from es_features.models.default.recipe import Recipe
-from es_features.models.default.trainer import Trainer, decide_all
+from es_features.models.default.trainer import Linear, Trainer, decide_all
 from es_features.models.targets import Fold, Holdout, Targets
 from es_features.models.tasks.task import Calibration
 
+_LEAST_SHARE = 0.02  # of the rows, that a fold holds out
 _PICKED_ROWS = 20  # all the picked rows together count for this many random ones in calibration
 
 
@@ -24,6 +26,7 @@ class Choice(NamedTuple):
     trainers: list[Trainer]  # one for each fold
     recipe: Recipe
     raw: Floats  # their decisions on the held-out rows
+    fitted: Linear | None = None  # the weights of `final`, if validation has already made them
 
 
 class HeldOut:
@@ -42,9 +45,13 @@ class HeldOut:
         # Smaller folds cost little there, unless each must also learn from unlabeled text.
         if len(targets) <= constants.FEW_ROWS:
             holdout = holdout._replace(share=holdout.share / 4)
+        # Rows that are held out but not scored would only make the fold's model worse.
+        most = max(constants.MOST_SCORED / max(1, len(targets.rows)), _LEAST_SHARE)
+        holdout = holdout._replace(share=min(holdout.share, most))
         for held, scored in targets.folds(holdout):
             if size < constants.ENOUGH_HELD_OUT:
-                folds.append(Fold(held, scored[:: 1 + len(scored) // constants.MOST_SCORED]))
+                step = max(1, round(len(scored) / constants.MOST_SCORED))
+                folds.append(Fold(held, scored[::step]))
                 size += int((~targets.picked[scored]).sum())
         return cls(targets, folds)
 
@@ -70,9 +77,11 @@ class HeldOut:
         tried = self.decide(trainers, recipes)
         return min(zip(run_all(self.loss, tried), recipes, tried, strict=True), key=itemgetter(0))
 
-    def decide(self, trainers: list[Trainer], recipes: list[Recipe]) -> Floats:
-        """Raw decisions of shape (recipes, rows, outputs), from a trainer for each fold."""
-        found = decide_all(trainers, recipes, [fold.scored for fold in self.folds])
+    def decide(
+        self, trainers: list[Trainer], recipes: list[Recipe], count: int = SHORTLIST
+    ) -> Decisions:
+        """Raw decisions with a layer for each recipe, from a trainer for each fold."""
+        found = decide_all(trainers, recipes, [fold.scored for fold in self.folds], count)
         return np.concatenate(found, axis=1)
 
     def losses(self, raw: Floats) -> Floats:

@@ -31,7 +31,7 @@ def fit_margins(vectors: TrainingVectors, targets: Sequence[Targets]) -> list[Ve
     """For each of `targets`, the SVM or ridge regression that the other blocks get."""
     many = targets[0].task.n_outputs > constants.FEW_OUTPUTS
     recipe = Recipe(0, 1, constants.VECTOR_C * (10 if many else 1))
-    trainers = make_trainers([vectors], targets, constants.DEFAULT_BUDGET)
+    trainers = make_trainers([vectors], targets, constants.LEAST_BUDGET)
     return [
         VectorModel(weights[vectors].dense(), intercept.astype(np.float32))
         for weights, intercept in run_all(lambda trainer: trainer.fit(recipe), trainers)

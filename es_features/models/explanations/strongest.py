@@ -38,6 +38,10 @@ class Phrase(NamedTuple):
 
 def belongs(targets: Targets, side: Side) -> Flags:
     """Which rows are labeled with this class or tag, or with a number on this side of the mean."""
+    if targets.task.n_outputs > 1:
+        flags = np.zeros(len(targets), bool)
+        flags[targets.members[side.output]] = True
+        return flags & targets.labeled
     goals = targets.task.goals(targets.values, np.array([side.output]))[:, 0]
     return targets.labeled & (side.sign * goals > 0)
 
@@ -75,7 +79,7 @@ def largest_classes(targets: Targets) -> list[Side]:
     sides = targets.task.sides()
     if len(sides) <= MOST_CLASSES:
         return sides
-    members = targets.task.members(targets.values[targets.rows])[: len(sides)]
+    members = targets.members[: len(sides)]
     order = np.argsort([-len(rows) for rows in members], kind="stable")
     return [sides[i] for i in np.sort(order[:MOST_CLASSES])]
 

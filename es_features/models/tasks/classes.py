@@ -1,16 +1,17 @@
 """Each document has one of several classes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from es_features.errors import UserError
 from es_features.kernels.arrays import Flags, Floats, Ints
+from es_features.models.decisions import Decisions, Listed, is_dense
 from es_features.models.intervals import Ratio
 from es_features.models.tasks import metrics
-from es_features.models.tasks.softmax import fit_slope, log_losses, per_class, softmax
+from es_features.models.tasks.softmax import Rivals, fit_slope, log_losses, per_class, softmax
 from es_features.models.tasks.suspicion import suspicion
 from es_features.models.tasks.task import (
     Calibration,
@@ -39,7 +40,7 @@ class Classes(Task):
 
     @classmethod
     def _of(cls, labels: Sequence[Any]) -> Self:
-        classes = distinct(set(labels), "labels")
+        classes = distinct(labels, "labels")
         if len(classes) == 1:
             raise UserError(f"Training needs two classes, and got one class: {classes[0]!r}.")
         return cls(classes)
@@ -72,6 +73,11 @@ class Classes(Task):
         order = np.argsort(values, kind="stable")
         starts = np.searchsorted(values[order], np.arange(len(self.classes)))
         return [*np.split(order, starts)[1:]]
+
+    def restricted(self, values: Ints, outputs: Ints) -> tuple[Self, Ints]:
+        numbers = np.full(len(self.classes) + 1, -1)  # the last is for the value -1
+        numbers[outputs] = np.arange(len(outputs))
+        return replace(self, classes=[self.classes[i] for i in outputs]), numbers[values]
 
     def strata(self, values: Ints) -> Ints:
         return values
@@ -110,31 +116,34 @@ class Classes(Task):
 
         One favours rare classes, which an SVM slights, and one the classes whose rows weigh more.
         """
-        scores, size = self._scores(raw), len(self.classes)
+        rivals, size = self._rivals(raw, values), len(self.classes)
+        if not is_dense(raw):  # so many classes have too few held-out rows to set offsets by
+            return Calibration(self, np.full(size, fit_slope(rivals, weights)[0]), np.zeros(size))
         counts = np.bincount(values, minlength=size) + 1
         rarity = np.log(counts.max() / counts)
         rarity /= max(1, rarity.max())
         heaviness = np.log((np.bincount(values, weights, size) + 1) / counts)
-        slope, amounts = fit_slope(scores, values, weights, np.column_stack([rarity, heaviness]))
+        slope, amounts = fit_slope(rivals, weights, np.column_stack([rarity, heaviness]))
         favour = np.clip(amounts[0] / slope, 0, _MOST_FAVOUR)
         shift = favour * rarity + max(amounts[1], 0) / slope * heaviness
-        slope, _ = fit_slope(scores + shift.astype(scores.dtype), values, weights)
+        shifted = rivals.scores + shift.astype(rivals.scores.dtype)
+        slope, _ = fit_slope(Rivals(shifted, values), weights)
         if size == 2:
             return Calibration(self, np.array([2 * slope]), slope * np.diff(shift))
         return Calibration(self, np.full(size, slope), slope * shift)
 
     def losses(self, raw: Floats, values: Ints, weights: Floats) -> Floats:
         """Log loss tells close recipes apart on far fewer rows than accuracy does."""
-        scores = np.asfortranarray(self._scores(raw))
-        return log_losses(fit_slope(scores, values, weights)[0] * scores, values)
+        rivals = self._rivals(raw, values)
+        return log_losses(rivals.logits(weights), rivals.y, rivals.counts)
 
     def suspicion(
         self, raw: Floats, values: Ints, weights: Floats, lemmas: Callable[[], Any]
     ) -> Floats:
-        return suspicion(self._scores(raw), values, weights, lemmas)
+        return suspicion(self._rivals(raw, values), values, weights, lemmas)
 
     def margins(self, raw: Floats) -> Floats:
-        second, first = np.partition(self._scores(raw), -2, axis=1)[:, -2:].T
+        second, first = np.partition(Listed.of(self._scores(raw)).values, -2, axis=1)[:, -2:].T
         margins: Floats = first - second
         return margins
 
@@ -157,11 +166,15 @@ class Classes(Task):
             raise UserError("A squared-hinge model has no probabilities. Use decision_function.")
         if self.link == "one_vs_rest":  # separate logistic regressions
             return softmax(-np.logaddexp(0, -self._scores(decisions)))
-        return softmax(per_class(decisions))
+        values, _, rest = Listed.of(decisions)
+        if rest is None:
+            return softmax(per_class(values))
+        others = rest + np.log(len(self.classes) - values.shape[1])
+        return softmax(np.column_stack([values, others]))[:, :-1]
 
-    def winners(self, decisions: Floats) -> Ints:
-        classes: Ints = per_class(decisions).argmax(axis=1)
-        return classes
+    def winners(self, decisions: Decisions) -> Ints:
+        listed = Listed.of(per_class(decisions) if self.n_outputs == 1 else decisions)
+        return listed.outputs_at(listed.values.argmax(axis=1))
 
     def verdicts(self, decisions: Floats, min_probability: float | None = None) -> Verdicts:
         labels = np.array(self.classes, object)[self.winners(decisions)]
@@ -192,7 +205,9 @@ class Classes(Task):
         return Ratio(right.astype(float), np.ones(len(right)))
 
     def curves(self, values: Ints, decisions: Floats) -> metrics.Curves:
-        """The ROC curve of each output's class, where it can have one."""
+        """The ROC curve of each output's class, where it can have one. Shortlists give none."""
+        if not is_dense(decisions):
+            return {}
         rivals = self.n_outputs > 1 and self.link != "none"
         scores = self.probabilities(decisions) if rivals else decisions
         positive = self.goals(values, np.arange(self.n_outputs)) > 0
@@ -208,13 +223,12 @@ class Classes(Task):
         support, guessed, found = (
             np.bincount(rows, minlength=len(names)) for rows in (truth, guesses, truth[right])
         )
-        swaps = np.bincount((truth * len(names) + guesses)[~right], minlength=len(names) ** 2)
         measured = {
             "accuracy": float(right.mean()),
             "auc": metrics.mean_area(self.curves(truth, decisions)),
             **metrics.f1_scores(names, found, guessed, support),
             "constant": {"label": names[support.argmax()], "accuracy": support.max() / len(truth)},
-            "confused": metrics.confused(names, swaps),
+            "confused": metrics.confused(names, truth[~right], guesses[~right]),
             "unseen": metrics.unseen(unseen, support),
         }
         if self.link != "none":
@@ -222,6 +236,9 @@ class Classes(Task):
             measured["calibration"] = metrics.calibration(confidence, right)
             measured["coverage"] = metrics.coverage(confidence, right)
         return measured
+
+    def _rivals(self, raw: Decisions, values: Ints) -> Rivals:
+        return Rivals.of(self._scores(raw), values, len(self.classes))
 
     def _scores(self, raw: Floats) -> Floats:
         """Each class's own decision against the rest."""

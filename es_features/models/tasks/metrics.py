@@ -30,16 +30,13 @@ def f1_scores(names: list[Any], found: Ints, guessed: Ints, support: Ints) -> di
     return {"macro_f1": mean, "per_class": per_class}
 
 
-def confused(names: list[Any], counts: Ints) -> list[dict[str, Any]]:
-    """The commonest mistakes, from a flattened matrix of true by predicted classes."""
-    pairs = np.flatnonzero(counts)
+def confused(names: list[Any], truths: Ints, guesses: Ints) -> list[dict[str, Any]]:
+    """The commonest mistakes, from the true and the predicted class of each."""
+    pairs, counts = np.unique(truths.astype(np.int64) * len(names) + guesses, return_counts=True)
+    order = np.argsort(-counts, kind="stable")[:_MOST_PAIRS]
     return [
-        {
-            "label": names[i // len(names)],
-            "predicted": names[i % len(names)],
-            "count": int(counts[i]),
-        }
-        for i in pairs[np.argsort(-counts[pairs], kind="stable")][:_MOST_PAIRS]
+        {"label": names[pair // len(names)], "predicted": names[pair % len(names)], "count": count}
+        for pair, count in zip(pairs[order].tolist(), counts[order].tolist(), strict=True)
     ]
 
 

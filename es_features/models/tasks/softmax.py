@@ -1,8 +1,11 @@
 """From decision values to probabilities of classes, and the fit that calibrates them."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from es_features.kernels.arrays import Floats, Ints
+from es_features.models.decisions import Decisions, Listed
 
 _TYPICAL_SLOPE = 3.0  # what a handful of documents falls back on
 _LEAST_SLOPE = 0.05  # a negative one would turn the model upside down
@@ -19,27 +22,53 @@ def softmax(logits: Floats) -> Floats:
     return probabilities
 
 
-def log_losses(logits: Floats, y: Ints) -> Floats:
+def log_losses(logits: Floats, y: Ints, counts: Floats | None = None) -> Floats:
+    """`counts` says how many classes each column stands for, if any stands for more than one."""
     shifted = logits - logits.max(axis=1, keepdims=True)
-    losses: Floats = np.log(np.exp(shifted).sum(axis=1)) - shifted[np.arange(len(y)), y]
+    totals = np.exp(shifted).sum(axis=1) if counts is None else np.exp(shifted) @ counts
+    losses: Floats = np.log(totals) - shifted[np.arange(len(y)), y]
     return losses
 
 
+class Rivals(NamedTuple):
+    """Each row's classes as columns. After a shortlist, the last column stands for all the rest."""
+
+    scores: Floats
+    y: Ints  # the column of each row's class
+    counts: Floats | None = None  # for each column: the classes that it stands for
+
+    @classmethod
+    def of(cls, decisions: Decisions, classes: Ints, n_classes: int) -> Self:
+        values, outputs, rest = Listed.of(decisions)
+        if rest is None:
+            # NumPy sums a few long columns faster than many short rows.
+            return cls(np.asfortranarray(values), classes)
+        size, is_own = values.shape[1], outputs == classes[:, None]
+        counts = np.append(np.ones(size), n_classes - size).astype(values.dtype)
+        y = np.where(is_own.any(axis=1), is_own.argmax(axis=1), size)
+        return cls(np.column_stack([values, rest]), y, counts)
+
+    def logits(self, weights: Floats) -> Floats:
+        """The scores times the slope that suits them best."""
+        return fit_slope(self, weights)[0] * self.scores
+
+
 def fit_slope(
-    scores: Floats, y: Ints, weights: Floats, directions: Floats | None = None
+    rivals: Rivals, weights: Floats, directions: Floats | None = None
 ) -> tuple[float, Floats]:
     """The likeliest `slope * scores + directions @ amounts` as logits, under a weak prior.
 
-    `scores` are (rows, classes) and `directions` (classes, amounts). By Newton's method.
+    `directions` are (columns, amounts). It uses Newton's method.
     """
-    scores = np.asfortranarray(scores)  # NumPy sums a few long columns faster than many short rows
+    scores, y, counts = rivals
+    base = 0 if counts is None else np.log(counts)
     if directions is None:
         directions = np.zeros((scores.shape[1], 0))
     start = at = np.append(_TYPICAL_SLOPE, np.zeros(directions.shape[1]))
     prior = np.append(0.1, np.ones(directions.shape[1]))
     observed = np.append(weights @ scores[np.arange(len(y)), y], weights @ directions[y])
     for _ in range(50):
-        p = softmax(float(at[0]) * scores + (directions @ at[1:]).astype(scores.dtype))
+        p = softmax(float(at[0]) * scores + (base + directions @ at[1:]).astype(scores.dtype))
         scored = p * scores
         means = np.column_stack([scored.sum(axis=1), p @ directions.astype(p.dtype)])
         hessian = np.diag(prior) - means.T @ (weights[:, None] * means)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from es_features.kernels.arrays import Floats, Ints
-from es_features.models.tasks.softmax import fit_slope, log_losses
+from es_features.models.tasks.softmax import Rivals, log_losses
 
 _OWN_WEIGHT = 8  # over the number of classes, since among many every class rejects most texts
 _BAYES_WEIGHT = 1.5
@@ -19,13 +19,13 @@ _MOST_BAYES_CLASSES = 1000  # naive Bayes scores every class for every row
 _BATCH = 10_000  # rows
 
 
-def suspicion(scores: Floats, classes: Ints, weights: Floats, lemmas: Callable[[], Any]) -> Floats:
-    """`scores` has each class's raw decision against the rest. `lemmas` gives tf-idf rows."""
-    logits = fit_slope(scores, classes, weights)[0] * scores
+def suspicion(rivals: Rivals, classes: Ints, weights: Floats, lemmas: Callable[[], Any]) -> Floats:
+    """`rivals` has each class's raw decision against the rest. `lemmas` gives tf-idf rows."""
+    logits, (scores, y, counts) = rivals.logits(weights), rivals
     # A text between two classes has a high loss too, but its own class does not reject it.
-    own = logits[np.arange(len(classes)), classes]
-    found: Floats = log_losses(logits, classes) - _OWN_WEIGHT / scores.shape[1] * own
-    if 2 < scores.shape[1] <= _MOST_BAYES_CLASSES:
+    own, size = logits[np.arange(len(y)), y], scores.shape[1] if counts is None else counts.sum()
+    found: Floats = log_losses(logits, y, counts) - _OWN_WEIGHT / size * own
+    if 2 < size <= _MOST_BAYES_CLASSES:
         found += _BAYES_WEIGHT * _bayes_lead(lemmas(), classes)
     return found
 

@@ -9,8 +9,11 @@ import numpy as np
 
 from es_features.errors import UserError
 from es_features.kernels.arrays import Flags, Floats, Ints
+from es_features.models.decisions import Decisions, Listed, is_dense
 from es_features.models.intervals import Ratio
 from es_features.models.tasks import metrics
+from es_features.models.tasks.sigmoid import best_f1, fit_platt, sigmoid
+from es_features.models.tasks.tag_sets import Pairs, TagSets, tag_sets
 from es_features.models.tasks.task import (
     Calibration,
     Contrast,
@@ -21,9 +24,7 @@ from es_features.models.tasks.task import (
     fair_sample,
 )
 
-_TYPICAL = np.array([3.0, 0.0])  # the slope and offset that a handful of documents falls back on
 _ENOUGH_ROWS = 200  # held out, to set thresholds by
-_LEAST_SLOPE = 0.1  # a negative one would turn a tag's model upside down
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Tags(Task):
 
     @classmethod
     def _of(cls, labels: Sequence[Any]) -> Self:
-        if not (tags := distinct({tag for tags in labels for tag in tags}, "tags")):
+        if not (tags := distinct([tag for tags in labels for tag in tags], "tags")):
             raise UserError("No training document has a tag.")
         return cls(tags, at_least_one=all(map(len, labels)))
 
@@ -61,12 +62,9 @@ class Tags(Task):
     def names_in(label: Any) -> list[Any]:
         return list(label)
 
-    def encode(self, labels: Sequence[Any]) -> Flags:
+    def encode(self, labels: Sequence[Any]) -> TagSets:
         numbers = {tag: i for i, tag in enumerate(self.classes)}
-        rows = [row for row, tags in enumerate(labels) for tag in tags or () if tag in numbers]
-        values = np.zeros((len(labels), len(numbers)), bool)
-        values[rows, [numbers[t] for tags in labels for t in tags or () if t in numbers]] = True
-        return values
+        return tag_sets([numbers[tag] for tag in tags or () if tag in numbers] for tags in labels)
 
     @property
     def n_outputs(self) -> int:
@@ -76,22 +74,35 @@ class Tags(Task):
     def rare_share(self) -> float:
         return 0.1
 
-    def goals(self, values: Flags, outputs: Ints) -> Floats:
-        return np.where(values.take(outputs, axis=1), np.float32(1), np.float32(-1))
+    def goals(self, values: TagSets, outputs: Ints) -> Floats:
+        flags = Pairs.of(values).flags(np.broadcast_to(outputs, (len(values), len(outputs))))
+        return np.where(flags, np.float32(1), np.float32(-1))
 
-    def members(self, values: Flags) -> list[Ints]:
-        return [np.flatnonzero(rows) for rows in (*values.T, ~values.any(axis=1))]
+    def members(self, values: TagSets) -> list[Ints]:
+        """Each tag's rows, and then those that have no tag."""
+        rows, tags = Pairs.of(values)
+        ends = np.bincount(tags, minlength=self.n_outputs).cumsum()[:-1]
+        untagged = np.flatnonzero(np.bincount(rows, minlength=len(values)) == 0)
+        return [*np.split(rows[np.argsort(tags, kind="stable")], ends), untagged]
 
-    def strata(self, values: Flags) -> Ints:
+    def restricted(self, values: TagSets, outputs: Ints) -> tuple[Self, TagSets]:
+        rows, tags = (pairs := Pairs.of(values)).where(np.isin(pairs.tags, outputs))
+        task = replace(self, classes=[self.classes[i] for i in outputs])
+        return task, Pairs(rows, outputs.searchsorted(tags)).sets(len(values))
+
+    def strata(self, values: TagSets) -> Ints:
         """Each row's rarest tag."""
-        order = np.argsort(values.sum(axis=0), kind="stable")
-        return np.where(values.any(axis=1), values[:, order].argmax(axis=1), len(order))
+        (rows, tags), strata = Pairs.of(values), np.full(len(values), self.n_outputs)
+        ranks = np.bincount(tags, minlength=self.n_outputs).argsort(kind="stable").argsort()
+        np.minimum.at(strata, rows, ranks[tags])
+        return strata
 
     def contrasts(self, decisions: Floats, truth: Any = None) -> list[Contrast]:
         """Each tag that applies or is true, the likeliest first. If none does, the likeliest."""
         order = np.argsort(-decisions, kind="stable")
-        wanted = self.chosen(decisions[None])[0] | self.encode([truth])[0]
-        reached = self.probabilities(decisions) >= np.array(self.thresholds)
+        wanted = self.chosen(decisions[None])[0]
+        wanted[list(self.encode([truth])[0])] = True
+        reached = sigmoid(decisions) >= np.array(self.thresholds)
 
         def remark(tag: int) -> str:
             name, threshold = self.classes[tag], f"a probability of {self.thresholds[tag]:.3f}"
@@ -108,101 +119,122 @@ class Tags(Task):
             for tag in (shown if len(shown) else order[:1])
         ]
 
-    def calibrate(self, raw: Floats, values: Flags, weights: Floats) -> Calibration:
-        slope, offset = _platt(raw, values, weights)
+    def calibrate(self, raw: Decisions, values: TagSets, weights: Floats) -> Calibration:
+        (scores, tags, _), true = Listed.of(raw), Pairs.of(values)
+        slope, offset = fit_platt(scores, tags, truth := true.flags(tags), weights, self.n_outputs)
         # With calibrated probabilities, F1 peaks at a threshold of half its best value. Each tag's
         # own best F1 serves macro F1, and the pooled one micro F1: take the middle.
         thresholds = np.full(self.n_outputs, 0.5)
-        if values.any():
-            logits, every = slope * raw + offset, np.repeat(weights, self.n_outputs)
-            pooled = _best_f1(logits.reshape(-1, 1), values.reshape(-1, 1), every)
-            own = np.where(values.any(axis=0), _best_f1(logits, values, weights), pooled)
+        if len(true.rows):
+            logits, every = slope[tags] * scores + offset[tags], np.repeat(weights, tags.shape[1])
+            support = np.bincount(true.tags, weights[true.rows], self.n_outputs).astype(float)
+            logits, tags, truth = logits.ravel(), tags.ravel(), truth.ravel()
+            pooled = best_f1(logits, 0 * tags, truth, every, support.sum(keepdims=True))
+            own = best_f1(logits, tags, truth, every, support)
+            own = np.where(own > 0, own, pooled if pooled > 0 else 1)
+            pooled = pooled if pooled > 0 else own
             # A handful of rows shows no skill, and without skill F1 is best for giving every tag.
             trust = min(1, len(raw) / _ENOUGH_ROWS)
             thresholds += trust * ((own + pooled) / 4 - thresholds)
         return Calibration(replace(self, thresholds=thresholds.tolist()), slope, offset)
 
-    def losses(self, raw: Floats, values: Flags, weights: Floats) -> Floats:
-        slope, offset = _platt(raw, values, weights)
-        logits = slope * raw + offset
-        losses: Floats = -np.log(_sigmoid(np.where(values, logits, -logits))).sum(axis=1)
+    def losses(self, raw: Decisions, values: TagSets, weights: Floats) -> Floats:
+        (scores, tags, rest), true = Listed.of(raw), Pairs.of(values)
+        slope, offset = fit_platt(scores, tags, truth := true.flags(tags), weights, self.n_outputs)
+        logits = slope[tags] * scores + offset[tags]
+        losses: Floats = -np.log(sigmoid(np.where(truth, logits, -logits))).sum(axis=1)
+        if rest is not None:
+            unlisted = np.bincount(true.rows, minlength=len(values)) - truth.sum(axis=1)
+            losses -= unlisted * np.log(sigmoid(slope.mean() * rest + offset.mean()))
         return losses
 
-    def margins(self, raw: Floats) -> Floats:
-        margins: Floats = np.abs(raw).min(axis=1)
+    def margins(self, raw: Decisions) -> Floats:
+        margins: Floats = np.abs(Listed.of(raw).values).min(axis=1)
         return margins
 
-    def pseudo_labels(self, raw: Floats, known: Flags, is_fair: Flags) -> tuple[Flags, Flags]:
+    def pseudo_labels(self, raw: Floats, known: TagSets, is_fair: Flags) -> tuple[TagSets, Flags]:
         """Each tag goes to its labeled share of the rows. The surer rows are far from the cut."""
         known = fair_sample(known, is_fair)
-        ranks = ((1 - known.mean(axis=0)) * (len(raw) - 1)).astype(np.intp)
+        shares = np.bincount(Pairs.of(known).tags, minlength=self.n_outputs) / len(known)
+        ranks = ((1 - shares) * (len(raw) - 1)).astype(np.intp)
         lead = raw - np.sort(raw, axis=0)[ranks, np.arange(self.n_outputs)]
         clarity = np.abs(lead.max(axis=1))
-        plausible = (lead > 0).any(axis=1) | (not known.any(axis=1).all())
-        return lead > 0, plausible & (clarity >= np.quantile(clarity, 0.35))
+        plausible = (lead > 0).any(axis=1) | (not all(known))
+        guesses = Pairs(*np.nonzero(lead > 0)).sets(len(raw))
+        return guesses, plausible & (clarity >= np.quantile(clarity, 0.35))
 
-    def probabilities(self, decisions: Floats) -> Floats:
-        return _sigmoid(decisions)
+    def probabilities(self, decisions: Decisions) -> Floats:
+        return sigmoid(Listed.of(decisions).values)
 
-    def chosen(self, decisions: Floats, min_probability: float | None = None) -> Flags:
-        """`min_probability` takes the place of the thresholds, and may leave no tag."""
+    def chosen(self, decisions: Decisions, min_probability: float | None = None) -> Flags:
+        """Flags for the listed tags. `min_probability` takes the place of the thresholds."""
         if min_probability is not None:
             return self.probabilities(decisions) >= checked(min_probability)
-        chosen = self.probabilities(decisions) >= np.array(self.thresholds)
+        scores, tags, _ = Listed.of(decisions)
+        chosen: Flags = sigmoid(scores) >= np.array(self.thresholds)[tags]
         if self.at_least_one:
             bare = np.flatnonzero(~chosen.any(axis=1))
-            chosen[bare, decisions[bare].argmax(axis=1)] = True
+            chosen[bare, scores[bare].argmax(axis=1)] = True
         return chosen
 
-    def verdicts(self, decisions: Floats, min_probability: float | None = None) -> Verdicts:
-        tags = np.broadcast_to(np.arange(self.n_outputs), decisions.shape)
-        return self._listed(tags, _sigmoid(decisions), self.chosen(decisions, min_probability))
+    def verdicts(self, decisions: Decisions, min_probability: float | None = None) -> Verdicts:
+        chosen = self.chosen(decisions, min_probability)
+        return self._listed(Listed.of(decisions).outputs, self.probabilities(decisions), chosen)
 
     def predict(self, decisions: Floats, min_probability: float | None = None) -> Any:
         if self.indicator:
             return self.chosen(decisions, min_probability).astype(np.int64)
         return super().predict(decisions, min_probability)
 
-    def score(self, values: Flags, decisions: Floats, weights: Any = None) -> float:
-        return float(np.average((self.chosen(decisions) == values).all(axis=1), weights=weights))
+    def score(self, values: TagSets, decisions: Decisions, weights: Any = None) -> float:
+        return float(np.average(self.severity(values, decisions) == 0, weights=weights))
 
-    def score_labels(self, labels: Sequence[Any], decisions: Floats, weights: Any) -> float:
+    def score_labels(self, labels: Sequence[Any], decisions: Decisions, weights: Any) -> float:
         shared, both, *_ = self.main_score(labels, decisions)
         return float(np.average(shared == both, weights=weights))
 
-    def severity(self, values: Flags, decisions: Floats) -> Floats:
+    def severity(self, values: TagSets, decisions: Decisions) -> Floats:
         """A tag that is wrongly given counts as worse than any that is missed."""
         given, chances = self.chosen(decisions), self.probabilities(decisions)
-        worst: Floats = ((given != values) * np.where(given, 1 + chances, 1 - chances)).max(axis=1)
+        truth = (true := Pairs.of(values)).flags(Listed.of(decisions).outputs)
+        errors = (given != truth) * np.where(given, 1 + chances, (1 - chances).clip(1e-9))
+        has_unlisted = np.bincount(true.rows, minlength=len(values)) > truth.sum(axis=1)
+        worst: Floats = np.maximum(errors.max(axis=1), has_unlisted)
         return worst
 
-    def main_score(self, labels: Sequence[Any], decisions: Floats) -> Ratio:
+    def main_score(self, labels: Sequence[Any], decisions: Decisions) -> Ratio:
         given, true = self.chosen(decisions), np.array([len(set(tags)) for tags in labels], float)
-        return Ratio(2.0 * (given & self.encode(labels)).sum(axis=1), given.sum(axis=1) + true)
+        truth = Pairs.of(self.encode(labels)).flags(Listed.of(decisions).outputs)
+        return Ratio(2.0 * (given & truth).sum(axis=1), given.sum(axis=1) + true)
 
     def measure(self, labels: Sequence[Any], decisions: Floats) -> dict[str, Any]:
         if not len(labels):
             return dict.fromkeys(("accuracy", "auc", "macro_f1", "micro_f1"))
         unseen = sorted({tag for tags in labels for tag in tags} - set(self.classes), key=str)
         names = self.classes + unseen
-        truth = Tags(names).encode(labels)
-        guesses = np.pad(self.chosen(decisions), ((0, 0), (0, len(unseen))))
-        support, guessed, found = (rows.sum(axis=0) for rows in (truth, guesses, truth & guesses))
-        known, probabilities = truth[:, : self.n_outputs], self.probabilities(decisions)
+        truth, (scores, tags, _) = Pairs.of(Tags(names).encode(labels)), Listed.of(decisions)
+        guesses = Pairs.flagged(self.chosen(decisions), tags)
+        is_found = truth.within(guesses)
+        support, guessed, found = (
+            np.bincount(some, minlength=len(names))
+            for some in (truth.tags, guesses.tags, truth.tags[is_found])
+        )
+        known, probabilities = truth.flags(tags), self.probabilities(decisions)
+        curves = metrics.roc_curves(self.classes, known, scores) if is_dense(decisions) else {}
         # The best constant guess is the commonest few tags.
         common = np.argsort(-support, kind="stable")
         constant = 2 * support[common].cumsum()
-        constant = constant / (support.sum() + len(truth) * np.arange(1, len(names) + 1))
+        constant = constant / (support.sum() + len(labels) * np.arange(1, len(names) + 1))
         best = [names[i] for i in common[: constant.argmax() + 1]]
         # A tag that was missed, and another that was wrongly given to the same document.
-        swaps = (truth & ~guesses).T.astype(np.float32) @ (guesses & ~truth).astype(np.float32)
+        missed, wrong = truth.where(~is_found), guesses.where(~guesses.within(truth))
         return {
-            "accuracy": float((truth == guesses).all(axis=1).mean()),
-            "auc": metrics.mean_area(metrics.roc_curves(self.classes, known, decisions)),
+            "accuracy": (len(labels) - len(np.union1d(missed.rows, wrong.rows))) / len(labels),
+            "auc": metrics.mean_area(curves),
             "micro_f1": 2 * found.sum() / max(1, support.sum() + guessed.sum()),
             **metrics.f1_scores(names, found, guessed, support),
             "constant": {"label": best, "micro_f1": constant.max()},
-            "confused": metrics.confused(names, swaps.ravel().astype(np.int64)),
+            "confused": metrics.confused(names, *missed.crossed(wrong)),
             "unseen": metrics.unseen(unseen, support),
             "calibration": metrics.calibration(probabilities.ravel(), known.ravel()),
             "coverage": [
@@ -215,35 +247,3 @@ class Tags(Task):
                 if (given := probabilities >= least).any()
             ],
         }
-
-
-def _sigmoid(logits: Floats) -> Floats:
-    probabilities: Floats = 1 / (1 + np.exp(-logits.clip(-80)))
-    return probabilities
-
-
-def _platt(raw: Floats, truth: Flags, weights: Floats) -> tuple[Floats, Floats]:
-    """A logistic regression on each column of `raw`, by Newton's method, under a weak prior."""
-    at, weights = np.tile(_TYPICAL[:, None], raw.shape[1]), weights.astype(raw.dtype)
-    for _ in range(50):
-        p = _sigmoid(raw * at[0].astype(raw.dtype) + at[1].astype(raw.dtype))
-        error, spread = p - truth, p * (1 - p)
-        gradient = np.array([weights @ (error * raw), weights @ error]) + at - _TYPICAL[:, None]
-        tilted = spread * raw
-        a, b, c = weights @ (tilted * raw) + 1, weights @ tilted, weights @ spread + 1
-        step = np.array([c * gradient[0] - b * gradient[1], a * gradient[1] - b * gradient[0]])
-        step /= a * c - b * b
-        step /= np.abs(step).max(axis=0).clip(1)  # where the loss is flat, a full step overshoots
-        step *= np.minimum(1, (at[0] - _LEAST_SLOPE) / step[0].clip(1e-9))
-        at -= step
-        if np.abs(step).max() < 0.05:
-            break
-    return at[0], at[1]
-
-
-def _best_f1(scores: Floats, truth: Flags, weights: Floats) -> Floats:
-    """For each column, the F1 of its best threshold."""
-    order = np.argsort(-scores, axis=0)
-    found = (np.take_along_axis(truth, order, axis=0) * weights[order]).cumsum(axis=0)
-    best: Floats = (2 * found / (weights[order].cumsum(axis=0) + found[-1])).max(axis=0)
-    return best

@@ -9,9 +9,10 @@ import numpy as np
 
 from es_features.errors import UserError
 from es_features.kernels.arrays import Flags, Floats, Ints
+from es_features.models.decisions import MOST_DENSE, Decisions, Listed
 from es_features.models.intervals import Ratio
 
-MAX_CLASSES = 1000
+MAX_CLASSES = 50_000
 
 
 class Calibration(NamedTuple):
@@ -21,8 +22,12 @@ class Calibration(NamedTuple):
     slope: Floats  # one for each output
     offset: Floats
 
-    def apply(self, raw: Floats) -> Floats:
-        return self.slope * raw + self.offset
+    def apply(self, raw: Decisions) -> Decisions:
+        values, outputs, rest = Listed.of(raw)
+        if rest is None:
+            return self.slope * values + self.offset
+        values = self.slope[outputs] * values + self.offset[outputs]
+        return Listed(values, outputs, self.slope.mean() * rest + self.offset.mean()).packed()
 
 
 class Verdicts(NamedTuple):
@@ -53,7 +58,8 @@ class Contrast(NamedTuple):
 class Task(ABC):
     """A task's fields are plain JSON, and are saved with the model.
 
-    `values` are labels as an array with a row for each document. Decisions are (rows, outputs).
+    `values` are labels as an array with a row for each document. Decisions are (rows, outputs),
+    or shortlists if there are very many outputs.
     """
 
     name: ClassVar[str]
@@ -115,6 +121,10 @@ class Task(ABC):
     def members(self, values: Any) -> list[Ints]:
         """The rows of each set that a column can be evidence for."""
 
+    def restricted(self, values: Any, outputs: Ints) -> tuple["Task", Any]:
+        """The task and the values that are left if only these of many outputs exist."""
+        raise NotImplementedError
+
     @abstractmethod
     def strata(self, values: Any) -> Ints:
         """A number for each row. Folds get like shares of each."""
@@ -136,7 +146,7 @@ class Task(ABC):
 
     @abstractmethod
     def probabilities(self, decisions: Floats) -> Floats:
-        """One column for each of `classes`."""
+        """One column for each of `classes`, or for each place of a shortlist."""
 
     @abstractmethod
     def verdicts(self, decisions: Floats, min_probability: float | None = None) -> Verdicts: ...
@@ -205,7 +215,8 @@ class Task(ABC):
         least, probabilities = checked(min_probability), self.probabilities(decisions)
         order = np.argsort(-probabilities, axis=1, kind="stable")[:, :count]
         best = np.take_along_axis(probabilities, order, axis=1)
-        return self._listed(order, best, best >= least)
+        classes = order if len(self.classes) == probabilities.shape[1] else _at(decisions, order)
+        return self._listed(classes, best, best >= least)
 
     def _listed(self, classes: Ints, probabilities: Floats, wanted: Flags) -> Verdicts:
         """For each row, lists of the `wanted` classes' names and probabilities."""
@@ -213,6 +224,10 @@ class Task(ABC):
         found, ends = probabilities[wanted].tolist(), wanted.sum(axis=1).cumsum().tolist()
         parts = list(map(slice, [0, *ends], ends))
         return Verdicts([names[part] for part in parts], [found[part] for part in parts])
+
+
+def _at(decisions: Decisions, places: Ints) -> Ints:
+    return np.take_along_axis(Listed.of(decisions).outputs, places, axis=1)
 
 
 def fair_sample(known: Any, is_fair: Flags) -> Any:
@@ -226,12 +241,16 @@ def checked(min_probability: float | None) -> float:
     return min_probability or 0.0
 
 
-def distinct(labels: set[Any], what: str) -> list[Any]:
+def distinct(given: Sequence[Any], what: str) -> list[Any]:
     """Sorted, as plain Python values."""
+    labels, advice = set(given), "Check that the labels come from the right column."
     if len(labels) > MAX_CLASSES:
         raise UserError(
-            f"There are {len(labels):,} distinct {what}, and the limit is {MAX_CLASSES:,}. "
-            "Check that the labels come from the right column."
+            f"There are {len(labels):,} distinct {what}, and the limit is {MAX_CLASSES:,}. {advice}"
+        )
+    if len(labels) > max(MOST_DENSE, 0.9 * len(given)):
+        raise UserError(
+            f"There are {len(labels):,} distinct {what}, and nearly all occur only once. {advice}"
         )
     try:
         return sorted(label.item() if hasattr(label, "dtype") else label for label in labels)

@@ -47,8 +47,8 @@ def build(workdir: Path) -> None:
         else:
             assert instruction in ("ARG", "WORKDIR", "USER", "EXPOSE", "HEALTHCHECK", "CMD")
     files = filter(Path.is_file, Path(sysconfig.get_path("purelib")).rglob("*"))
-    megabytes = sum(file.stat().st_blocks for file in files) * 512 / 1e6
-    print(f"The install takes {megabytes:.0f} MB")
+    megabytes = sum(file.stat().st_size for file in files) / 1e6
+    print(f"The installed files hold {megabytes:.0f} MB")
     assert megabytes < MAX_MEGABYTES
 
 

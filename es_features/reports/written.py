@@ -13,7 +13,7 @@ from es_features.models.explanations.strongest import Phrase
 from es_features.store.index import LocalIndex
 
 _CONTEXT = 8  # tokens on each side of an example
-_SAMPLE_TOKENS = 100  # A sample of n documents stops early, at n times this many tokens.
+_SAMPLE_TOKENS = 200  # A sample of n documents stops early, at n times this many tokens.
 # A phrase must not start or end inside a contraction, as "n't agree" and "I ca" would.
 _WORD_START = re.compile("[A-Za-z]+$")
 _WORD_END = re.compile("(?<=[A-Za-z])(['’]?[A-Za-z]){1,6}")
@@ -34,7 +34,7 @@ def as_written(
     found: dict[Any, list[Phrase]], index: LocalIndex | None
 ) -> dict[Any, list[Written]]:
     """Each phrase in its commonest form, judged by a few of its documents."""
-    forms = written_forms(found, index, sample=12)
+    forms = written_forms(found, index, sample=25)
     return {name: [first for first, *_ in phrases] for name, phrases in forms.items()}
 
 

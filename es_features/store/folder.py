@@ -15,19 +15,16 @@ from es_features.errors import UserError
 from es_features.kernels.arrays import mapped
 from es_features.kernels.threads import run_all
 from es_features.store import modes
+from es_features.store.swaps import LOCK, current, recover, replacing, sibling, swap
+from es_features.store.swaps import locked as locked  # Writers take it from here, with the rest.
 
 FORMAT = 3
 MANIFEST = "es-features.json"
-_LOCK = ".es-features.lock"
 _QUICK_CHECK_BYTES = 2**24
 
 
 class DamagedError(UserError):
     """A stored output has changed since it was written. It can be made again with no loss."""
-
-
-class _BusyError(UserError):
-    pass
 
 
 def digest(*parts: Any) -> str:
@@ -42,31 +39,9 @@ def _checksum(content: Any) -> str:
     return xxhash.xxh3_128_hexdigest(content) if len(content) else ""
 
 
-def _sibling(path: Path, state: str) -> Path:
-    return path.with_name(f".{path.name}.es-features-{state}")
-
-
-def _current(path: Path) -> Path:
-    """Where the output of `path` is now.
-
-    A swap renames the old folder aside, and then the new one to `path`. Between the two steps, or
-    after a run was killed between them, the output is the folder that was renamed aside.
-    """
-    old = _sibling(path.resolve(), "old") if not path.exists() else path
-    return old if old.exists() else path
-
-
-def _recover(path: Path) -> None:
-    """Undo or finish the swap of a run that was killed."""
-    if _current(path) != path:
-        _current(path).rename(path)
-    for state in ("new", "old"):
-        shutil.rmtree(_sibling(path, state), ignore_errors=True)
-
-
 def exists(path: Path) -> bool:
-    # Try three times, since a swap can move the folder after `_current` has found it.
-    return any((_current(path) / MANIFEST).exists() for _ in range(3))
+    # Try three times, since a swap can move the folder after `current` has found it.
+    return any((current(path) / MANIFEST).exists() for _ in range(3))
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
@@ -89,7 +64,7 @@ class Folder:
         self._in_memory = in_memory
         self._checked: set[str] = set()
         while exists(path):
-            self.path = _current(path)
+            self.path = current(path)
             self._identity = _identity(self.path)
             try:
                 self._open(path, kind)
@@ -213,11 +188,11 @@ def users_files(path: Path, kind: str) -> list[Path]:
     if not path.exists():
         return []
     if not exists(path):
-        if path.is_dir() and {file.name for file in path.iterdir()} <= {_LOCK}:
+        if path.is_dir() and {file.name for file in path.iterdir()} <= {LOCK}:
             return []
         raise _foreign(path)
     try:
-        ours = {MANIFEST, _LOCK, *Folder(path, kind).files}
+        ours = {MANIFEST, LOCK, *Folder(path, kind).files}
     except DamagedError as error:
         raise UserError(
             f"{path / MANIFEST} is damaged, so its files cannot be told from yours. "
@@ -235,10 +210,10 @@ def writing(
     `before_swap` is given the finished output's folder, while the old one is still at `path`.
     """
     path = path.resolve()
-    new = _sibling(path, "new")
+    new = sibling(path, "new")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with _replacing(path):
-        _recover(path)
+    with replacing(path):
+        recover(path)
         users_files(path, kind)  # If someone else's folder is in the way, refuse before the work.
         # Modes that the user set stay, unless the input has become more private since.
         withheld = modes.withheld() & ~(Folder(path).withheld if exists(path) else 0)
@@ -252,7 +227,7 @@ def writing(
             _carry_users_files(path, new, kind)
             if before_swap:
                 before_swap(new)
-            _swap(new, path)
+            swap(new, path)
         finally:
             shutil.rmtree(new, ignore_errors=True)
 
@@ -260,16 +235,16 @@ def writing(
 def copy(source: Folder, path: Path, kind: str) -> None:
     """Put a copy of an output, with its modes and times, in place of the one at `path`."""
     path = path.resolve()
-    with _replacing(path):
-        _recover(path)
-        (new := _sibling(path, "new")).mkdir()
+    with replacing(path):
+        recover(path)
+        (new := sibling(path, "new")).mkdir()
         try:
             modes.keep(source.path, new, 0)
             for name in (*source.files, MANIFEST):
                 shutil.copy2(source.path / name, new)
                 modes.keep(source.path / name, new / name, 0)
             _carry_users_files(path, new, kind)
-            _swap(new, path)
+            swap(new, path)
         finally:
             shutil.rmtree(new, ignore_errors=True)
 
@@ -282,14 +257,6 @@ def _carry_users_files(path: Path, new: Path, kind: str) -> None:
             shutil.copytree(file, new / file.name, symlinks=True)
         else:
             shutil.copy2(file, new, follow_symlinks=False)
-
-
-def _swap(new: Path, path: Path) -> None:
-    old = _sibling(path, "old")
-    if path.exists():
-        path.rename(old)
-    new.rename(path)
-    shutil.rmtree(old, ignore_errors=True)
 
 
 def _seal(draft: Draft, kind: str, key: str) -> None:
@@ -316,8 +283,8 @@ def require_ours(path: Path, mark: str) -> None:
 def writing_file(path: Path) -> Iterator[IO[bytes]]:
     """Write a single file beside `path`, and swap it in only when it is whole."""
     path = path.resolve()
-    new = _sibling(path, "new")
-    with _replacing(path):
+    new = sibling(path, "new")
+    with replacing(path):
         try:
             new.unlink(missing_ok=True)
             with new.open("xb") as file:
@@ -337,46 +304,3 @@ def remove(path: Path) -> None:
     (folder.path / MANIFEST).unlink()
     if not any(folder.path.iterdir()):
         folder.path.rmdir()
-
-
-@contextmanager
-def locked(out: Path) -> Iterator[None]:
-    """Lock `out` against other writers, and clear up what killed runs left there."""
-    out.mkdir(parents=True, exist_ok=True)
-    with _holding(out / _LOCK, out):
-        for state in ("old", "new", "lock"):
-            for leftover in list(out.glob(f".*.es-features-{state}")):
-                path = out / leftover.stem[1:]
-                with suppress(_BusyError), _replacing(path):
-                    _recover(path)
-        yield
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[None]:
-    """Lock `path` while it is replaced, so that no other run takes the draft for a leftover."""
-    lock = _sibling(path, "lock")
-    with _holding(lock, path):
-        try:
-            yield
-        finally:
-            with suppress(OSError):
-                lock.unlink()
-
-
-@contextmanager
-def _holding(file: Path, what: Path) -> Iterator[None]:
-    """Hold the lock `file`. The operating system releases it even if the process is killed."""
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(file, blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise _BusyError(
-            f"Another run is writing to {what}. Wait, or choose another --out."
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()

@@ -5,7 +5,7 @@ import re
 from argparse import Namespace
 from pathlib import Path
 
-from es_features.cluster.settings import Part
+from es_features.cluster.settings import WorkerShare
 from es_features.errors import UserError, printable
 from es_features.job import Job, load_job
 from es_features.pipeline import freshness, inputs
@@ -79,7 +79,7 @@ def _check_output(options: Namespace, job: Job) -> None:
         inputs.check_output("--out", job.out, job, file, saved)
 
 
-def part_of(options: Namespace, job: Job) -> Part | None:
+def part_of(options: Namespace, job: Job) -> WorkerShare | None:
     if options.part is None:
         return None
     if vars(options).get("file") or not job.source.index:
@@ -87,7 +87,7 @@ def part_of(options: Namespace, job: Job) -> Part | None:
     found = re.fullmatch(r"(\d{1,4})/(\d{1,4})", options.part)
     if not found or not 1 <= int(found[1]) <= int(found[2]) <= 1024:
         raise UserError("--part takes K/N, such as 2/3, with K from 1 to N and N up to 1,024.")
-    return Part(int(found[1]), int(found[2]))
+    return WorkerShare(int(found[1]), int(found[2]))
 
 
 def names_data(options: Namespace) -> bool:

@@ -8,6 +8,10 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 from es_features.settings import Section
 
 Query = str | dict[str, Any]  # Lucene's query string syntax, or the query DSL
+_RESERVED = (
+    "_id _index _type _source _routing _version _seq_no _primary_term _ignored _field_names "
+    "_doc_count _tier _meta _size _nested_path _data_stream_timestamp"
+).split()
 
 
 class ClusterSettings(Section):
@@ -58,8 +62,15 @@ class SourceSettings(Section):
     write_to: str = Field("es_features", pattern=r"^_?[^\W_][\w-]*(\.[\w-]+)*$")
     accept_external_versions: bool = False  # lets `label` use up a version of another writer's
 
+    @field_validator("write_to")
+    @classmethod
+    def _is_not_reserved(cls, name: str) -> str:
+        if name.partition(".")[0] in _RESERVED:
+            raise ValueError("the server reserves that name for itself")
+        return name
 
-class Part(NamedTuple):
+
+class WorkerShare(NamedTuple):
     """One of several workers' shares of an index, counted from 1."""
 
     number: int

@@ -13,7 +13,7 @@ import polars as pl
 
 from es_features.analysis.analyzer import Analyzer
 from es_features.analysis.tokens import Tokens
-from es_features.cluster.settings import Part
+from es_features.cluster.settings import WorkerShare
 from es_features.corpus.columns import Columns, NoTextColumn
 from es_features.corpus.documents import read_documents
 from es_features.corpus.export import table_writer
@@ -50,7 +50,7 @@ def predict(
     output: Path | None,
     top: int | None = None,
     min_probability: float | None = None,
-    part: Part | None = None,
+    part: WorkerShare | None = None,
 ) -> None:
     """Write `id,label,probability` for each document of `file`, or else of the job's cluster."""
     saved = model_folder(directory)
@@ -85,7 +85,11 @@ def _paths(file: str | None) -> list[Path]:
 
 
 def _decisions(
-    job: Job, saved: folder.Folder, monitor: DriftMonitor, file: str | None, part: Part | None
+    job: Job,
+    saved: folder.Folder,
+    monitor: DriftMonitor,
+    file: str | None,
+    part: WorkerShare | None,
 ) -> Iterator[tuple[pl.Series, Floats]]:
     if file or job.source.index:
         with progress("Predicting", None) as bar:
@@ -119,7 +123,7 @@ def _documents_on_cluster(
     return zip(lemmas, keywords, strict=False)
 
 
-def transform(job: Job, directory: Path, file: str | None, part: Part | None = None) -> None:
+def transform(job: Job, directory: Path, file: str | None, part: WorkerShare | None = None) -> None:
     """Write `matrix.npz` and `rows.parquet` to `job.out`, with the columns saved in `directory`."""
     path = directory if folder.exists(directory) else directory / "features"
     saved = folder.Folder(path)
@@ -156,7 +160,11 @@ def transform(job: Job, directory: Path, file: str | None, part: Part | None = N
 
 
 def _documents(
-    job: Job, saved: folder.Folder, file: str | None, part: Part | None, with_keywords: bool = True
+    job: Job,
+    saved: folder.Folder,
+    file: str | None,
+    part: WorkerShare | None,
+    with_keywords: bool = True,
 ) -> Iterator[pl.DataFrame]:
     """Ids, texts and keywords, from the columns that training used. The job may name others."""
     if not file:

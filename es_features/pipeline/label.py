@@ -9,7 +9,7 @@ from typing import Any
 
 from es_features.cluster.client.connection import Connection
 from es_features.cluster.client.failures import Forbidden, Unavailable
-from es_features.cluster.settings import Part
+from es_features.cluster.settings import WorkerShare
 from es_features.cluster.source.fields import FieldReader
 from es_features.cluster.source.labeller import Labeller, Outcome
 from es_features.cluster.source.scroll import Hit
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def labelling(
-    job: Job, directory: Path, min_probability: float | None, part: Part | None
+    job: Job, directory: Path, min_probability: float | None, part: WorkerShare | None
 ) -> Iterator[tuple[Labeller, DriftMonitor]]:
     saved = model_folder(directory)
     model, columns = read_model(saved), columns_of(job, saved.meta)

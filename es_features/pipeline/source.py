@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from es_features.cluster.client.connection import Connection
-from es_features.cluster.settings import Part
+from es_features.cluster.settings import WorkerShare
 from es_features.cluster.source.fields import FieldReader
 from es_features.cluster.source.reader import fetch, keys_of
 from es_features.cluster.source.scroll import KEY, Hit, all_of
@@ -56,7 +56,9 @@ def records_of(fields: FieldReader, hits: list[Hit], columns: Columns) -> pl.Dat
     return frame.select("text", "^keywords$")
 
 
-def documents(job: Job, trained: Mapping[str, Any], part: Part | None) -> Iterator[pl.DataFrame]:
+def documents(
+    job: Job, trained: Mapping[str, Any], part: WorkerShare | None
+) -> Iterator[pl.DataFrame]:
     """Batches of `id, text` and any `keywords` for the documents that match source.query."""
     every = columns_of(job, trained)
     columns = Columns(every.text, every.id, keywords=every.keywords)

@@ -16,8 +16,8 @@ from es_features.models.records import Records
 from es_features.service import replies, web
 from es_features.service.access import Access
 from es_features.service.limits import MAX_BYTES
-from es_features.service.metrics import CountRequests, Metrics
-from es_features.service.schemas import About, Answer, Documents, Explained, FieldNames, Question
+from es_features.service.metrics import Counters, CountRequests
+from es_features.service.schemas import About, Answer, Explained, FieldNames, Inputs, Question
 from es_features.service.served import Served, Watcher
 
 _QUICK_CHARS = 20_000  # Predicting fewer takes less time than handing them to a thread.
@@ -33,7 +33,7 @@ def serve(directory: Path, host: str, port: int, watch: bool) -> None:
 
 def create_app(watcher: Watcher, access: Access) -> FastAPI:
     app, api = web.new_app(access, "page.html")
-    metrics, one_at_a_time = Metrics(watcher), asyncio.Lock()
+    metrics, one_at_a_time = Counters(watcher), asyncio.Lock()
     app.add_middleware(CountRequests, metrics)
 
     @api.post("/predict", response_model=list[Answer])
@@ -51,14 +51,14 @@ def create_app(watcher: Watcher, access: Access) -> FastAPI:
         return _versioned(answers, served)
 
     @api.post("/features", response_model=list[dict[str, float]])
-    async def features(body: Documents) -> Response:
+    async def features(body: Inputs) -> Response:
         """For each document, the value of each of the model's skip-grams that it matches."""
         served = watcher.current
         records = body.read(served.model.fields)
         return _reply(await run_in_threadpool(replies.features, served.model, records), served)
 
     @api.post("/explain", response_model=list[Explained])
-    async def explain(body: Documents) -> Response:
+    async def explain(body: Inputs) -> Response:
         """The passages and skip-grams behind each prediction."""
         served = watcher.current
         records = body.read(served.model.fields)
@@ -105,7 +105,7 @@ def _predictions(labels: list[Any], probabilities: list[Any]) -> list[dict[str, 
     return [{"label": y, "probability": p} for y, p in zip(labels, probabilities, strict=True)]
 
 
-async def _decide(model: SkipGramModel, body: Documents, top: int | None) -> Floats:
+async def _decide(model: SkipGramModel, body: Inputs, top: int | None) -> Floats:
     if _size(records := body.read(model.fields)) < _QUICK_CHARS:
         return model.decide(records, top)
     return await run_in_threadpool(model.decide, records, top)

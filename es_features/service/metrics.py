@@ -27,7 +27,7 @@ _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _PROBABILITIES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
-class Metrics:
+class Counters:
     def __init__(self, watcher: Watcher) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._watcher, self._labels = watcher, set[str]()
@@ -72,7 +72,7 @@ def _flat(values: list[Any]) -> list[Any]:
 
 
 class CountRequests:
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+    def __init__(self, app: ASGIApp, metrics: Counters) -> None:
         self._app, self._metrics = app, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

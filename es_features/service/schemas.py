@@ -11,7 +11,7 @@ from es_features.service.limits import MAX_TEXTS
 Place = tuple[int, int, float]
 
 
-class Documents(BaseModel):
+class Inputs(BaseModel):
     """Either `texts` or `records`."""
 
     model_config = ConfigDict(extra="forbid")  # A misspelt option must not be ignored.
@@ -42,7 +42,7 @@ class Documents(BaseModel):
         return Records.of(self.records, fields)
 
 
-class Question(Documents):
+class Question(Inputs):
     top: int | None = Field(None, ge=1, description="List up to this many labels in `top`")
     min_probability: float | None = Field(None, ge=0, le=1, description="No label below this")
 

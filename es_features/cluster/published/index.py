@@ -21,7 +21,7 @@ ROWS = pl.Schema(
     {**dict.fromkeys(("id", "split", "label", "group"), pl.String), "length": pl.Int64}
 )
 
-Hits = list[dict[str, Any]]
+Page = list[dict[str, Any]]
 
 
 class ClusterIndex:
@@ -109,24 +109,24 @@ class ClusterIndex:
             yield self._tokens(hits), labels
             hits = self._search(body | {"search_after": hits[-1]["sort"]}, TEXTS_PER_PAGE)
 
-    def _tokens(self, hits: Hits) -> Tokens:
+    def _tokens(self, hits: Page) -> Tokens:
         return self._splitter.analyze([hit["_source"]["lemmas"] for hit in hits])
 
-    def _texts(self, rows: range) -> Iterator[Hits]:
+    def _texts(self, rows: range) -> Iterator[Page]:
         with progress("Reading lemmas", len(rows)) as bar:
             for hits in self._read(rows, {"_source": ["lemmas"]}, TEXTS_PER_PAGE):
                 bar.update(len(hits))
                 yield hits
 
-    def _read(self, rows: range, body: dict[str, Any], page: int) -> Iterator[Hits]:
-        def read(start: int) -> Hits:
+    def _read(self, rows: range, body: dict[str, Any], page: int) -> Iterator[Page]:
+        def read(start: int) -> Page:
             part = range(start, min(start + page, rows.stop))
             query = orjson.Fragment(queries.within(part))
             return self._exactly(body | {"query": query}, len(part))
 
         return self.connection.map(read, rows[::page])
 
-    def _exactly(self, body: dict[str, Any], size: int) -> Hits:
+    def _exactly(self, body: dict[str, Any], size: int) -> Page:
         hits = self._search(body, size)
         if len(hits) != size:
             raise UserError(
@@ -134,7 +134,7 @@ class ClusterIndex:
             )
         return hits
 
-    def _search(self, body: dict[str, Any], size: int) -> Hits:
+    def _search(self, body: dict[str, Any], size: int) -> Page:
         body = {"sort": ["row"], "size": size, "track_total_hits": False} | body
-        hits: Hits = self.connection.search(self.name, body)["hits"]
+        hits: Page = self.connection.search(self.name, body)["hits"]
         return hits

@@ -13,7 +13,7 @@ from typing import Any
 from es_features.cluster.client.bulk import Refusal, bulk
 from es_features.cluster.client.connection import Connection
 from es_features.cluster.client.failures import failure
-from es_features.cluster.settings import Part, SourceSettings
+from es_features.cluster.settings import SourceSettings, WorkerShare
 from es_features.cluster.source import updates
 from es_features.cluster.source.backlog import PAGE, VERSIONS, Backlog, Page, Revision
 from es_features.cluster.source.destination import Destination
@@ -34,7 +34,7 @@ MOST_IDS = 10_000  # that a later round asks for by name
 log = logging.getLogger(__name__)
 
 #: For each document, its bulk item, or why it is left alone, or None if it needs no change.
-Plan = list[tuple[Revision, bytes | Obstacle | None]]
+Updates = list[tuple[Revision, bytes | Obstacle | None]]
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Labeller:
     model: str  # changes whenever the model's answers could change
     #: Gives the label and probability of each hit.
     answer: Callable[[FieldReader, list[Hit]], Iterable[tuple[Any, Any]]]
-    part: Part | None = None
+    part: WorkerShare | None = None
 
     def __post_init__(self) -> None:
         self._index = self.source.index or ""
@@ -183,9 +183,9 @@ class Labeller:
                         outcome.written += 1
         self.refresh()
 
-    def _plans(self, hits: list[Hit]) -> list[Plan]:
+    def _plans(self, hits: list[Hit]) -> list[Updates]:
         """A plan for each page of a batch."""
-        plan: Plan = []
+        plan: Updates = []
         for hit, (label, probability) in zip(hits, self.answer(self.fields, hits), strict=True):
             # Nulls are written too: an update merges objects, and would keep an older label.
             answer = {"label": label, "probability": probability, "model": self.model}
@@ -194,7 +194,7 @@ class Labeller:
             plan.append((Revision.of(hit), step))
         return [plan[start : start + PAGE] for start in range(0, len(plan), PAGE)]
 
-    def _write(self, plan: Plan) -> tuple[Plan, dict[Any, Refusal]]:
+    def _write(self, plan: Updates) -> tuple[Updates, dict[Any, Refusal]]:
         items = [step for _, step in plan if isinstance(step, bytes)]
         return plan, {one.item: one for one in bulk(self.connection, "/_bulk", items, queries=1)}
 

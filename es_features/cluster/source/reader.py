@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from es_features.cluster.client.connection import Connection
-from es_features.cluster.settings import Part
+from es_features.cluster.settings import WorkerShare
 from es_features.cluster.source.scroll import KEY, Hit, all_of, in_url, listing
 from es_features.errors import UserError
 
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def keys_of(
-    connection: Connection, index: str, query: dict[str, Any], part: Part | None = None
+    connection: Connection, index: str, query: dict[str, Any], part: WorkerShare | None = None
 ) -> pl.DataFrame:
     """The key of every matching document, sorted here because servers do not sort by `_id`."""
     body, schema = {"query": query}, dict.fromkeys(KEY, str)

@@ -10,7 +10,7 @@ import orjson
 
 from es_features.cluster.client.connection import Connection
 from es_features.cluster.client.failures import Transient, incomplete
-from es_features.cluster.settings import Part, Query
+from es_features.cluster.settings import Query, WorkerShare
 from es_features.errors import UserError
 
 Hit = dict[str, Any]
@@ -58,7 +58,7 @@ def scroll(
 
 
 def listing(
-    connection: Connection, index: str, body: dict[str, Any], part: Part | None
+    connection: Connection, index: str, body: dict[str, Any], part: WorkerShare | None
 ) -> Iterator[list[Hit]]:
     """Pages of one worker's hits, without their `_source`.
 

@@ -17,7 +17,6 @@ from es_features.cluster.source.target import Target
 from es_features.errors import UserError, printable
 from es_features.job import Job
 from es_features.models.records import Records
-from es_features.models.tasks import Numbers
 from es_features.pipeline.drift import DriftMonitor
 from es_features.pipeline.predictions import predictions
 from es_features.pipeline.source import columns_of, records_of
@@ -43,7 +42,7 @@ def labelling(
         return predictions(model.task, decisions, None, min_probability).rows()
 
     identity = stamp(saved, list(columns.text), min_probability).version
-    target = Target(job.source.write_to, "double" if isinstance(model.task, Numbers) else "keyword")
+    target = Target(job.source.write_to, "keyword" if model.classes else "double")
     fields = list(dict.fromkeys([*columns.text, *columns.keywords]))
     log.info("%s", printable(f"Model {identity} reads '{' + '.join(fields)}'"))
     try:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import polars as pl
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
@@ -11,15 +10,11 @@ from es_features.kernels.arrays import Floats
 from es_features.models.explanations.breakdown import breakdown
 from es_features.models.explanations.display import on_scale
 from es_features.models.model import SkipGramModel, TextModel
-from es_features.models.tasks import Classes, Numbers
 from es_features.reports.counted import Counted
 from es_features.reports.mistakes import Mistake
 from es_features.skipgrams.vocabulary import Vocabulary
 
 MARK = '<meta name="generator" content="es-features">'
-_MATRIX_CLASSES = 10  # beyond these, the list of confused pairs stands alone
-_ROC_CLASSES = 6  # as many as there are colors that stay apart
-_BANDS = 10
 
 
 def render(
@@ -32,11 +27,8 @@ def render(
     phrases: dict[Any, list[Counted]],
     mistakes: list[Mistake],
 ) -> str:
-    task, figures = model.task, dict[str, Any]()
-    if labels and isinstance(task, Classes):
-        figures = {"matrix": _matrix(task, labels, decisions), "roc": _roc(task, labels, decisions)}
-    if labels and isinstance(task, Numbers):
-        figures = {"bands": _bands(task.encode(labels), task.predict(decisions))}
+    task = model.task
+    figures = task.figures(labels, decisions) if labels else {}
     if isinstance(model, SkipGramModel):
         table = breakdown(mined, model.vocabulary, model.skipgrams.weights)
         parts = pl.col("mined", "used", "weight")
@@ -56,42 +48,3 @@ def render(
         mistakes=mistakes,
         **figures,
     )
-
-
-def _matrix(task: Classes, labels: list[Any], decisions: Floats) -> dict[Any, list[int]]:
-    """For each true class, even one that training never saw, the count of each prediction."""
-    names = task.classes + sorted(set(labels) - set(task.classes))
-    if len(names) > _MATRIX_CLASSES:
-        return {}
-    counts = np.zeros((len(names), len(task.classes)), int)
-    np.add.at(counts, (Classes(names).encode(labels), task.winners(decisions)), 1)
-    return dict(zip(names, counts.tolist(), strict=True))
-
-
-def _roc(task: Classes, labels: list[Any], decisions: Floats) -> list[tuple[Any, float, Any]]:
-    """Each curve's class, area, and a few hundred of its points."""
-    if len(task.classes) > _ROC_CLASSES:
-        return []
-    curves = []
-    for name, (false, true) in task.curves(task.encode(labels), decisions).items():
-        kept = np.unique(np.searchsorted(false + true, np.linspace(0, 2, 300)))
-        curves.append(
-            (name, float(np.trapezoid(true, false)), np.column_stack([false, true])[kept])
-        )
-    return curves
-
-
-def _bands(truth: Floats, predicted: Floats) -> list[dict[str, float]]:
-    """The errors for each true value, or for each tenth of them if there are many."""
-    edges = np.unique(truth)
-    if len(edges) > _BANDS:
-        edges = np.quantile(truth, np.arange(_BANDS) / _BANDS)
-    table = pl.DataFrame({"truth": truth, "predicted": predicted})
-    bands = table.group_by(band=pl.Series(np.searchsorted(edges, truth, "right"))).agg(
-        low=pl.min("truth"),
-        high=pl.max("truth"),
-        count=pl.len(),
-        predicted=pl.mean("predicted"),
-        mae=(pl.col("predicted") - pl.col("truth")).abs().mean(),
-    )
-    return bands.sort("band").to_dicts()

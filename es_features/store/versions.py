@@ -10,7 +10,17 @@ from es_features.store.folder import Folder
 
 PREVIOUS = "previous"
 # These keys of a manifest's meta describe a model. Any other key may change its answers.
-_DESCRIPTIVE = {"id", "index", "labels", "reading", "scores", "settings", "trained", "usual"}
+_DESCRIPTIVE = {
+    "id",
+    "index",
+    "labels",
+    "named",
+    "reading",
+    "scores",
+    "settings",
+    "trained",
+    "usual",
+}
 _DECISIVE_BEFORE_0_3 = ("task", "classes", "link", "analysis", "weighting")
 
 

@@ -10,7 +10,7 @@ from es_features.errors import UserError
 from es_features.kernels.arrays import Flags, Floats, Ints
 from es_features.models.decisions import Decisions, Listed, is_dense
 from es_features.models.intervals import Ratio
-from es_features.models.tasks import metrics
+from es_features.models.tasks import figures, metrics
 from es_features.models.tasks.softmax import Rivals, fit_slope, log_losses, per_class, softmax
 from es_features.models.tasks.suspicion import suspicion
 from es_features.models.tasks.task import (
@@ -239,6 +239,15 @@ class Classes(Task):
 
     def _rivals(self, raw: Decisions, values: Ints) -> Rivals:
         return Rivals.of(self._scores(raw), values, len(self.classes))
+
+    def figures(self, labels: Sequence[Any], decisions: Floats) -> dict[str, Any]:
+        names, found = self.classes + sorted(set(labels) - set(self.classes)), dict[str, Any]()
+        if len(names) <= figures.MATRIX_CLASSES:
+            truth, guesses = Classes(names).encode(labels), self.winners(decisions)
+            found["matrix"] = figures.confusion(names, truth, guesses, len(self.classes))
+        if len(self.classes) <= figures.ROC_CLASSES:
+            found["roc"] = figures.thinned(self.curves(self.encode(labels), decisions))
+        return found
 
     def _scores(self, raw: Floats) -> Floats:
         """Each class's own decision against the rest."""

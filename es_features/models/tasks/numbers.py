@@ -9,6 +9,7 @@ import numpy as np
 from es_features.errors import UserError
 from es_features.kernels.arrays import Flags, Floats, Ints
 from es_features.models.intervals import Ratio
+from es_features.models.tasks.figures import bands
 from es_features.models.tasks.task import Calibration, Contrast, Side, Task, Verdicts, fair_sample
 
 _QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -141,3 +142,6 @@ class Numbers(Task):
             "r2": self.score(truth, decisions),
             "constant": {"label": self.mean} | errors(self.mean),
         }
+
+    def figures(self, labels: Sequence[Any], decisions: Floats) -> dict[str, Any]:
+        return {"bands": bands(self.encode(labels), self.predict(decisions))}

@@ -167,6 +167,10 @@ class Task(ABC):
     def measure(self, labels: Sequence[Any], decisions: Floats) -> dict[str, Any]:
         """The metrics. `labels` may hold classes or tags that the model lacks."""
 
+    def figures(self, labels: Sequence[Any], decisions: Floats) -> dict[str, Any]:
+        """What the report draws besides the metrics."""
+        return {}
+
     def predict(self, decisions: Floats, min_probability: float | None = None) -> Any:
         return self.verdicts(decisions, min_probability).labels
 

@@ -1,6 +1,7 @@
 """The HTTP side of `annotate`."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import closing
 from threading import Thread
 from typing import Annotated, Any
 
@@ -34,7 +35,8 @@ class Undo(BaseModel):
 def annotate(job: Job, access: Access, port: int) -> None:
     session = Session(job)
     Thread(target=session.keep_fresh, daemon=True).start()
-    web.listen(create_app(session, access), access, port)
+    with closing(session):
+        web.listen(create_app(session, access), access, port)
 
 
 def create_app(session: Session, access: Access) -> FastAPI:

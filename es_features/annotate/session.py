@@ -38,7 +38,7 @@ class Session:
         self._job, self._collection = job, Collection(job)
         self._file = LabelsFile(job.data)
         self._shown = np.zeros(self._collection.rows.height, bool)
-        self._changes, self._problem = 0, ""
+        self._changes, self._problem, self._is_closed = 0, "", False
         self._readings: dict[str, str] = {}  # the label that each cell was found to give
         self._new_names: dict[str, int] = {}  # each with the number of the change that gave it
         self._wanted, self._lock, self._refitting = Event(), Lock(), Lock()
@@ -93,8 +93,8 @@ class Session:
         return views.doubts(self._state.round, self._file.reviewed())
 
     def keep_fresh(self) -> None:
-        """Refit whenever a label changes, here or in another program. It never returns."""
-        while True:
+        """Refit whenever a label changes, here or in another program. It ends on `close`."""
+        while not self._is_closed:
             is_wanted = self._wanted.wait(_WATCH_SECONDS)
             self._wanted.clear()
             try:
@@ -107,6 +107,9 @@ class Session:
                     is_expected = isinstance(error, UserError | OSError)
                     log.warning("warning: %s", printable(problem), exc_info=not is_expected)
                 self._problem = problem
+
+    def close(self) -> None:
+        self._is_closed = True
 
     def _take(self) -> views.Document | None:
         with self._lock:

@@ -21,7 +21,7 @@ from es_features.models.training import TrainingSet
 # Held-out parts of training sets chose the next three (see benchmarks/choosing.py).
 _COVERING_LABELS = 100  # With fewer, the model's boundaries say too little to follow.
 _CANDIDATES = 2000  # the documents that are compared with each other for one run of picks
-_RANK_POWER = 2  # A candidate counts by this power of the share of candidates that are surer.
+_RANK_POWER = 2  # A document counts by this power of the share of documents that are surer.
 _RUN = 200  # the most picks from one set of candidates
 _DENSE_LEMMAS = 200  # The commonest lemmas fill a product, so a dense one is quicker for them.
 _BATCH = 5000  # rows
@@ -91,9 +91,12 @@ def choose(
 
 def _picks(points: Points, rows: Ints, seen: list[int], by_margin: bool) -> Iterator[int]:
     """All of `rows`, the most useful first. With `by_margin`, they start with the least sure."""
-    while len(candidates := rows[:_CANDIDATES]):
-        weights = np.linspace(1, 0, len(candidates), endpoint=False, dtype=np.float32)
-        weights **= _RANK_POWER if by_margin else 0
+    while len(rows):
+        # Candidates stand in for all rows. They lie closer together where rows count for more.
+        quantiles = (np.arange(_CANDIDATES) + 0.5) / _CANDIDATES
+        ranks = 1 - quantiles ** (1 / (1 + _RANK_POWER * by_margin))
+        places, counts = np.unique((ranks * len(rows)).astype(np.int64), return_counts=True)
+        candidates, weights = rows[places], counts.astype(np.float32)
         covered = np.zeros(len(candidates), np.float32)
         for start in range(0, len(seen), _BATCH):
             nearest = points.cosines(np.array(seen[start : start + _BATCH]), candidates).max(axis=0)

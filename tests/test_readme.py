@@ -31,7 +31,9 @@ def test_examples(tmp_path, reviews, table):
     run = partial(run_in, tmp_path)
 
     # `make` runs in .ci/run, and the servers, which never end, in tests/reports.
-    commands = re.findall(r"^es-features (?!serve|annotate).*", blocks("README.md", "sh"), re.MULTILINE)
+    commands = re.findall(
+        r"^es-features (?!serve|annotate).*", blocks("README.md", "sh"), re.MULTILINE
+    )
     assert len(commands) > 3
     assert "0,neg," in run("bash", "-ec", "\n".join(commands))
     assert "['neg']" in run(sys.executable, "-c", blocks("README.md", "python"))

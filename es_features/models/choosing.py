@@ -18,10 +18,10 @@ from es_features.models.default.quick import QuickModel
 from es_features.models.splits import RANDOM_EVERY, shuffled
 from es_features.models.training import TrainingSet
 
-# Held-out parts of training sets chose the next three (see benchmarks/choosing.py).
+# Held-out parts of training sets chose the next three.
 _COVERING_LABELS = 100  # With fewer, the model's boundaries say too little to follow.
 _CANDIDATES = 2000  # the documents that are compared with each other for one run of picks
-_RANK_POWER = 2  # A document counts by this power of the share of documents that are surer.
+_RANK_POWER = 3  # A document counts by this power of the share of documents that are surer.
 _RUN = 200  # the most picks from one set of candidates
 _DENSE_LEMMAS = 200  # The commonest lemmas fill a product, so a dense one is quicker for them.
 _BATCH = 5000  # rows

@@ -154,6 +154,7 @@ class Classes(Task):
         # the labels. Where those are too few to tell, its own shares count too, but flattened.
         own = np.sqrt(odds.sum(axis=0))
         shares = np.bincount(known[is_fair], minlength=size) + _PRIOR_ROWS * size * own / own.sum()
+        shares += _picked_counts(known, is_fair, odds.mean(axis=0))
         factors = np.ones(size, odds.dtype)
         for _ in range(20):
             factors = (shares / ((1 / (odds @ factors)) @ odds)).astype(odds.dtype)
@@ -252,3 +253,18 @@ class Classes(Task):
     def _scores(self, raw: Floats) -> Floats:
         """Each class's own decision against the rest."""
         return np.hstack([-raw, raw]) if self.n_outputs == 1 else raw
+
+
+def _picked_counts(known: Ints, is_fair: Flags, predicted: Floats) -> Floats:
+    """What the picked rows add to the count of each class, given its `predicted` share.
+
+    A few random rows give noisy shares. Picked rows and the model give steadier but biased ones,
+    so these count only as far as a chi-squared test finds that the random rows agree with them.
+    """
+    fair, picked = (np.bincount(known[f], minlength=len(predicted)) for f in (is_fair, ~is_fair))
+    if not 0 < fair.sum() < picked.sum():
+        return np.zeros(len(predicted))
+    shares: Floats = (predicted + picked / picked.sum()) / 2
+    expected = fair.sum() * shares
+    misfit = ((fair - expected) ** 2 / expected).sum() / (len(shares) - 1)  # about 1 by chance
+    return shares * float(min(picked.sum(), fair.sum() / max(misfit / 2 - 1, 1e-9)))

@@ -28,13 +28,17 @@ def _pool(process: int) -> ThreadPoolExecutor:
     )
 
 
+def has_idle_cores() -> bool:
+    """Whether work that starts here can be spread. In the pool, the other cores are taken."""
+    return thread_count() > 1 and not getattr(_this_thread, "pooled", False)
+
+
 def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` on all cores, with the results in order.
 
     A call from one of the pool's threads runs in that thread, since the cores are already busy.
     """
-    alone = thread_count() == 1 or (isinstance(items, Sized) and len(items) == 1)
-    if alone or getattr(_this_thread, "pooled", False):
+    if not has_idle_cores() or (isinstance(items, Sized) and len(items) == 1):
         return map(function, items)
     return ordered_map(_pool(os.getpid()), function, items, 4 * thread_count())
 

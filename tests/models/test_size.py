@@ -18,7 +18,7 @@ from es_features.kernels.matrix import Rows
 from es_features.kernels.view import View
 from es_features.models.blocks.block import Outline
 from es_features.models.decisions import as_numbers, from_numbers, is_dense, shortened
-from es_features.models.default import constants, selection, svm, trainer
+from es_features.models.default import constants, search, selection, svm, trainer
 from es_features.models.default.sampling import Sampler
 from es_features.models.default.scales import column_budget
 from es_features.models.default.selection import Selection
@@ -218,6 +218,8 @@ def test_the_check_of_memory_counts_subwords(monkeypatch):
 @pytest.mark.parametrize("n_classes", [2, 60])
 def test_the_number_of_cores_does_not_change_a_model(n_classes, monkeypatch):
     monkeypatch.setattr(constants, "LEAST_READS", 0)
+    monkeypatch.setattr(svm, "_FETCHED", 1000)
+    monkeypatch.setattr(search, "column_budget", lambda _: 500)  # so that columns are selected
     (texts, y), found = named(2000, n_classes, seed=0), []
     for threads in ("1", "3"):
         monkeypatch.setenv("NUMBA_NUM_THREADS", threads)

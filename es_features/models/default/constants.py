@@ -22,7 +22,7 @@ UNKNOWN_LEMMA = 2
 # How large it may be.
 
 #: The budget of columns grows with the labeled rows. The least takes about 12 MB.
-COLUMNS_PER_ROW, LEAST_BUDGET, MOST_BUDGET = 20, 500_000, 12_000_000
+COLUMNS_PER_ROW, LEAST_BUDGET, MOST_BUDGET = 20, 500_000, 7_000_000
 #: The shares of the budget that subwords and keywords may take. Skip-grams get the rest.
 SUBWORD_BUDGET_SHARE, KEYWORD_BUDGET_SHARE = 1 / 3, 1 / 4
 #: The discount on longer grams by which the budget ranks them, before a recipe is chosen.
@@ -57,10 +57,15 @@ LEAST_READS = 3_000_000
 SAMPLING_ROUNDS, SCREENED = 4, 30
 #: An output's own rows are few, so an error on one costs this many errors on the others.
 POSITIVE_COST = 2
+#: Against all rows of a large set, the duality gap must be this many times smaller. The many rows
+#: near the margin each have a tiny gap, and together they cost over half a point.
+CLOSENESS = 6
 #: Where one fit would read more rows than this, a pilot on a sample chooses the recipe.
 PILOT_READS = 1_000_000
 #: The most rows of a pilot, and the least and most outputs that it aims for.
 PILOT_ROWS, PILOT_OUTPUTS = 30_000, (64, 128)
+#: The share of subwords that a pilot also tries, as names, codes and languages need.
+HIGH_SUBWORD_SHARE = 0.8
 #: About what calibration multiplies raw decisions by. It weighs those that a shortlist leaves out.
 TYPICAL_SLOPE = 5.0
 

@@ -79,7 +79,8 @@ class Sampler:
                 losses = self._losses([t.refreshed() for t in tables], solver.intercept, places)
                 worst = np.argpartition(losses, -count)[-count:] if count < len(losses) else ...
                 add(taken(np.sort(places[worst][losses[worst] > 0])))
-        solver.converge()
+        is_large = takes_all and len(rows) > constants.PILOT_ROWS
+        solver.converge(constants.CLOSENESS if is_large else 1)
         return solver
 
     def _losses(self, tables: list[Floats], intercept: Floats, places: Ints) -> Floats:

@@ -77,7 +77,7 @@ def choose(training: TrainingSet, held_out: HeldOut, budget: int) -> Choice:
         return _after_pilot(training, held_out, budget)
     whole, *scaled = scale_all(blocks, [targets, *folds])
     trainers = run_all(lambda pair: Trainer.of(*pair, budget), zip(folds, scaled, strict=True))
-    recipe, raw = _best_recipe(training, held_out, trainers, budget)
+    recipe, raw = _best_recipe(training, held_out, trainers)
     used = {block: scales for block, scales in whole.items() if block.share(recipe)}
     return Choice(Trainer.of(targets, used, budget), trainers, recipe, raw)
 
@@ -87,7 +87,9 @@ def _after_pilot(training: TrainingSet, held_out: HeldOut, budget: int) -> Choic
     targets, folds = held_out.targets, held_out.fold_targets
     pilot = HeldOut.enough(_sample(folds[0] if folds else targets), Holdout())
     trainers = make_trainers(training.blocks, pilot.fold_targets, budget) if pilot.folds else []
-    recipe, _ = _best_recipe(training, pilot, trainers, budget)
+    # A pilot is cheap beside the whole fit, so it also tries a recipe for tasks of spelling.
+    spelling = candidates(pilot.task)[0]._replace(subword_share=constants.HIGH_SUBWORD_SHARE)
+    recipe, _ = _best_recipe(training, pilot, trainers, spelling)
     del pilot, trainers
     blocks = [block for block in training.blocks if block.share(recipe)]
     is_nearly_all = len(folds) == 1 and len(folds[0].rows) > 0.9 * len(targets.rows)
@@ -117,11 +119,12 @@ def _sample(targets: Targets) -> Targets:
 
 
 def _best_recipe(
-    training: TrainingSet, held_out: HeldOut, trainers: list[Trainer], budget: int
+    training: TrainingSet, held_out: HeldOut, trainers: list[Trainer], *more: Recipe
 ) -> tuple[Recipe, Floats]:
     """Also gives its raw decisions on the held-out rows."""
     targets = held_out.targets
-    recipes = candidates(targets.task, selective=training.skipgrams.rows.n_columns > 5 * budget)
+    selective = any(training.skipgrams.rows.n_columns > 5 * each.budget for each in trainers)
+    recipes = [*candidates(targets.task, selective), *more]
     if training.fields.keywords:
         recipes = [r._replace(keyword_share=constants.KEYWORD_SHARES[0]) for r in recipes]
     loss, recipe, raw = held_out.best(trainers, recipes)

@@ -39,6 +39,14 @@ class Selection(NamedTuple):
         return cls(columns[: _select(block.take(rows), squares, bitmap, columns)].copy(), bitmap)
 
 
+def copied(block: View, bitmap: Ints) -> View:
+    """The selected values of all rows."""
+    size, indptr = int(block.sizes.sum()) + 1, np.zeros(len(block.starts) + 1, np.int64)
+    data, indices = np.empty(size, np.float32), np.empty(size, np.uint32)
+    _copy(block, bitmap, data, indices, indptr)
+    return View.of(Rows(data, indices, indptr, block.n_columns))
+
+
 class Copies:
     """A growing list of a block's rows. While they are few, their selected values are copied."""
 

@@ -14,11 +14,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from es_features.kernels.arrays import Flags, Floats, Ints
+from es_features.kernels.arrays import Flags, Floats, Ints, runs
 from es_features.kernels.compiled import borrowing_kernel, data_pointer, jitable, kernel, prefetch
 from es_features.kernels.lanes import LANES, load, multiply_add, store
+from es_features.kernels.threads import has_idle_cores, in_threads
 from es_features.kernels.view import View
-from es_features.models.default.selection import Copies, prefetch_row, read_row, reread_row
+from es_features.models.default.selection import Copies, copied, prefetch_row, read_row, reread_row
 
 # The intercept's feature. At 1 it would be half of every row, and take twice the passes.
 CONSTANT = 0.25
@@ -29,6 +30,7 @@ TOL, MAX_PASSES = 0.12, 50
 WIDTH = 2 * LANES
 #: A row whose dual variables are all below this is at or beyond its margins, or nearly so.
 _EASY = 0.05
+_FETCHED = 2**19  # values that another core fetches at a time
 _SAMPLED = 8  # one in so many of those rows is read again, to check that they still are
 
 
@@ -56,6 +58,12 @@ class Part(NamedTuple):
         size = int(rows.sizes.max(initial=0)) + 1 if len(selected) else 0
         buffers = np.empty(size, np.float32), np.empty(size, np.uint32)
         return cls(rows, selected, table, shares, float(own), added, buffers)
+
+    def take(self, rows: Ints) -> Self:
+        """These rows, with their selected values picked out."""
+        view = self.rows.take(rows)
+        view = copied(view, self.selected) if len(self.selected) else view
+        return self._replace(rows=view, selected=self.selected[:0], added=self.added[rows])
 
 
 class Solver:
@@ -89,11 +97,12 @@ class Solver:
             self._fitted.append(self._fitted[0]._replace(rows=view.emptied()))
         self._converged = self._is_small(self._sweep(order)) and len(order) == len(self._y)
 
-    def converge(self) -> None:
+    def converge(self, closeness: float = 1) -> None:
         """Make passes until the duality gap that the rows have is small.
 
         As in LIBLINEAR, passes skip the rows that lie beyond their margins, if most do. A sample
-        of those then estimates their gap, and all are read again if it is too large.
+        of those then estimates their gap, and all are read again if it is too large. A `closeness`
+        above 1 asks for a gap that is so many times smaller.
         """
         for turn in range(MAX_PASSES):
             if self._converged:
@@ -101,9 +110,9 @@ class Solver:
             is_active = self._is_active()
             is_active |= 2 * is_active.sum() > len(is_active)
             gap, skipped = self._sweep(np.flatnonzero(is_active)), np.flatnonzero(~is_active)
-            if self._is_small(gap):
+            if self._is_small(closeness * gap):
                 gap += _SAMPLED * self._sweep(skipped[turn % _SAMPLED :: _SAMPLED].copy())
-                self._converged = self._is_small(gap)
+                self._converged = self._is_small(closeness * gap)
                 if not self._converged:
                     self._sweep(skipped)
             elif turn % 4 == 3:  # the skipped rows' variables may be what holds the others back
@@ -121,7 +130,24 @@ class Solver:
         """Visit these rows at random, and return the duality gap that they had."""
         self._shuffle(order)
         parts, state = tuple(self._fitted), (self._y, self._costs, self._dual)
+        if has_idle_cores() and any(len(part.selected) for part in parts):
+            return self._sweep_with_help(order)
         return _sweep(parts, self.intercept, order, *state, self._hinge, self._scratch)
+
+    def _sweep_with_help(self, order: Ints) -> float:
+        """The same steps, while the other cores fetch the next rows and select their values."""
+
+        def fetch(run: tuple[int, int]) -> tuple[Ints, tuple[Part, ...]]:
+            rows = order[slice(*run)]
+            return rows, tuple(part.take(rows) for part in self._fitted)
+
+        sizes, gap = sum(part.rows.sizes[order] for part in self._fitted), 0.0
+        for rows, parts in in_threads(fetch, runs(np.append(0, np.cumsum(sizes)), _FETCHED)):
+            y, costs, dual = self._y[rows], self._costs[rows], self._dual[rows]
+            turns = np.arange(len(rows))
+            gap += _sweep(parts, self.intercept, turns, y, costs, dual, self._hinge, self._scratch)
+            self._dual[rows] = dual
+        return gap
 
     def _is_small(self, gap: float) -> bool:
         # At the minimum, this half sum is the objective.

@@ -8,11 +8,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from benchmarks import peers
 from benchmarks.common import arguments, header, process, read, row, timed
 from es_features import SkipGramClassifier
+
+# In a file that is sorted by class, folds in file order would gather the swapped rows in one fold.
+FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 
 
 def plant(kind, y, nearest, rng):
@@ -29,7 +32,7 @@ def plant(kind, y, nearest, rng):
 
 
 def held_out_probabilities(texts, y):
-    return cross_val_predict(SkipGramClassifier(), texts, y, method="predict_proba")
+    return cross_val_predict(SkipGramClassifier(), texts, y, cv=FOLDS, method="predict_proba")
 
 
 def ours(texts, y):
@@ -45,7 +48,7 @@ def cleanlab(texts, y):
 
     features = peers.word_and_character_tfidf().fit_transform(texts)
     classifier = LogisticRegression(C=10, max_iter=1000)
-    probabilities = cross_val_predict(classifier, features, y, method="predict_proba")
+    probabilities = cross_val_predict(classifier, features, y, cv=FOLDS, method="predict_proba")
     return np.argsort(get_label_quality_scores(y, probabilities))
 
 

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import polars as pl
@@ -34,6 +35,7 @@ def test_the_budget_follows_a_containers_limit(limit, capped, tmp_path, monkeypa
 @pytest.mark.parametrize("fit", [SkipGramVectorizer().fit_transform, SkipGramClassifier().fit])
 def test_estimators_refuse_a_matrix_that_cannot_fit(fit, monkeypatch):
     monkeypatch.setattr("es_features.skipgrams.mining.require_memory", lambda *_: None)
+    monkeypatch.setattr("es_features.skipgrams.mining.reserved_memory", lambda *_: nullcontext())
     monkeypatch.setattr(resources, "memory_budget", lambda: 10_000)
     with pytest.raises(UserError, match=r"A matrix of [\d,]+ values.*min_df.*command line"):
         fit(["a b c d e f"] * 100, [0, 1] * 50)

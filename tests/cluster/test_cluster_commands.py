@@ -92,7 +92,7 @@ def test_the_same_user_and_path_elsewhere_is_another_job(on_cluster, train_file,
     left = on_cluster("clean", "--out", out).out
     assert left.startswith("Left index") and "another job's" in left
 
-    on_cluster("index", "--train", train_file, "--out", moved, data__seed=2)
+    on_cluster("index", "--train", train_file, "--out", moved, analysis__analyzer="whitespace")
     lines = on_cluster("status", "--out", moved).out.splitlines()[-2:]
     states = [re.fullmatch(r"cluster +(.*?) +[\d.]+ MB  \S+, \d+ min old", line) for line in lines]
     assert sorted(state[1] for state in states) == ["live", "not live"]

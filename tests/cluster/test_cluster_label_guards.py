@@ -226,7 +226,7 @@ def test_a_model_that_is_slower_than_a_scroll(
     on_source, theirs, filled, proxy, finished, monkeypatch
 ):
     """Whenever the model is asked, the server forgets every scroll that this run has opened."""
-    asked, texts_of = [], label.texts_of
+    asked, records_of = [], label.records_of
 
     def slowly(fields, hits, columns):
         asked.extend(hit["_id"] for hit in hits)
@@ -234,9 +234,9 @@ def test_a_model_that_is_slower_than_a_scroll(
         ids = sorted(set(re.findall(r'"_scroll_id":"([^"]+)"', replies)))
         assert ids
         theirs.call("DELETE", "/_search/scroll", {"scroll_id": ids})
-        return texts_of(fields, hits, columns)
+        return records_of(fields, hits, columns)
 
-    monkeypatch.setattr(label, "texts_of", slowly)
+    monkeypatch.setattr(label, "records_of", slowly)
     monkeypatch.setattr(scroll, "PAGE", 5)
     assert "Labelled 200 " in on_source("label", finished, "--all").out
     assert len(asked) == 200

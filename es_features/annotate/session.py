@@ -2,6 +2,7 @@
 
 import json
 import logging
+import time
 from threading import Event, Lock
 from typing import Any, NamedTuple
 
@@ -16,11 +17,12 @@ from es_features.corpus.sample import in_random_sample
 from es_features.errors import UserError, printable
 from es_features.job import Job
 from es_features.models.label_keys import label_key
-from es_features.models.tasks import TASKS
+from es_features.models.tasks import TASKS, Classes
 from es_features.pipeline.pool import Collection, Pool, Round
 
 _QUEUE = 40  # documents, which are handed out until the next refit ends
 _WATCH_SECONDS = 0.5  # between looks at whether another program has saved the labels
+_PAUSE_SECONDS = 0.1  # before a refit, so that the page first gets its next document
 log = logging.getLogger(__name__)
 
 
@@ -96,6 +98,7 @@ class Session:
         """Refit whenever a label changes, here or in another program. It ends on `close`."""
         while not self._is_closed:
             is_wanted = self._wanted.wait(_WATCH_SECONDS)
+            time.sleep(_PAUSE_SECONDS)
             self._wanted.clear()
             try:
                 if self._file.refresh() or is_wanted or self._problem:
@@ -160,6 +163,8 @@ class Session:
         typed = [label] if isinstance(label, str) else label
         names = [known.get(label_key(name), " ".join(name.split())) for name in typed]
         cell = names[0] if isinstance(label, str) else json.dumps(names, ensure_ascii=False)
+        if state.round.kind is Classes and cell in state.round.counts:
+            return cell, cell  # Training already reads it, and the check would delay the page.
         if cell not in self._readings:
             facts = collection.rows["label"], collection.index.meta, self._job.data
             read, task = as_read([*self._file.cells(), cell], *facts) if all(names) else (None, "")

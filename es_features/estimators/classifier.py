@@ -30,7 +30,7 @@ class SkipGramClassifier(ClassifierMixin, ModelEstimator):  # type: ignore[misc]
     classes : list, dict or None
         The classes' names, or a description for each name. With an encoder, `y` may be left out.
     max_n : int or None
-        The most lemmas in a gram. None means 3, or 5 for a corpus of over 2.5 million tokens.
+        The most lemmas in a gram. None means 3, or 5 for a large corpus of long texts.
     max_slop, min_df, analyzer, language
         As for `SkipGramVectorizer`.
     max_features : int or None

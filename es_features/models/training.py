@@ -48,7 +48,7 @@ class TrainingSet:
     ) -> Self:
         """Mine and match the documents in memory."""
         tokens, is_set = documents.tokens, "max_n" in wanted.model_fields_set
-        max_n = wanted.max_n if is_set else longest_gram(len(tokens.ids))
+        max_n = wanted.max_n if is_set else longest_gram(tokens)
         vocabulary = mine(tokens, max_n, wanted.max_slop, wanted.min_df, wanted.drop_redundant)
         scores = training_rows(Scanner(vocabulary), tokens)
         return cls(documents, vocabulary, scores, max_n, analysis, fields)
@@ -103,9 +103,11 @@ def document_hashes(tokens: Tokens, keywords: Sequence[Keywords] = ()) -> Ints:
     return hashes ^ name_hashes([str(pairs) if pairs else None for pairs in values])
 
 
-def longest_gram(n_tokens: int) -> int:
+def longest_gram(tokens: Tokens) -> int:
     """The default model's `max_n`, unless the user sets one."""
-    return 5 if n_tokens > constants.LARGE_CORPUS else 3
+    return (
+        5 if len(tokens.ids) > max(constants.LARGE_CORPUS, constants.LONG_TEXT * len(tokens)) else 3
+    )
 
 
 def sample_unlabeled(tokens: Tokens) -> Flags:

@@ -143,7 +143,7 @@ class Stored:
             Documents(tokens, keywords[:size], texts and texts[:size]),
             self.scores.vocabulary,
             self.scores.mined().rows(0, size),
-            self._max_n(len(tokens.ids)),
+            self._max_n(tokens),
             self.meta["analysis"],
             fields,
             self.job.out,
@@ -216,9 +216,9 @@ class Stored:
             raise UserError(f"{needed_for} needs the original texts. Run `es-features index` here.")
         return self.index.texts_at(np.asarray(rows, np.int64))
 
-    def _max_n(self, n_tokens: int) -> int:
+    def _max_n(self, tokens: Tokens) -> int:
         """The matrices' own if the user chose it, and else the default model's."""
         mined: int = self.scores.meta["features"]["max_n"]
         if mined != FeatureSettings().max_n or insists_on_default_max_n(self.job):
             return mined
-        return longest_gram(n_tokens)
+        return longest_gram(tokens)

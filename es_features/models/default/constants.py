@@ -2,8 +2,8 @@
 
 # What the model reads.
 
-#: Past this many tokens, grams of four and five lemmas repay their time.
-LARGE_CORPUS = 2_500_000
+#: Grams of four and five lemmas repay their time past this many tokens, in all and in a mean text.
+LARGE_CORPUS, LONG_TEXT = 2_500_000, 50
 #: The most unlabeled documents that it learns from, and the most tokens in them. More add little.
 MOST_UNLABELED, MOST_UNLABELED_TOKENS = 50_000, 15_000_000
 

@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tomllib
 from functools import partial
 from pathlib import Path
 
@@ -29,6 +30,8 @@ def test_examples(tmp_path, reviews, table):
     table(tmp_path / "reviews.csv", text=texts, label=labels)
     table(tmp_path / "new.csv", text=["a waste of time"])
     run = partial(run_in, tmp_path)
+    demo = tomllib.loads((ROOT / "jobs/demo.toml").read_text())["out"]
+    run("es-features", "run", "--train", "reviews.csv", "--out", demo)  # stands in for `make demo`
 
     # `make` runs in .ci/run, and the servers, which never end, in tests/reports.
     commands = re.findall(

@@ -11,7 +11,10 @@ from sklearn.metrics import get_scorer
 
 from es_features import SkipGramClassifier, SkipGramRegressor, load_model
 from es_features.errors import UserError
+from es_features.models.default.validation import HeldOut
 from es_features.models.intervals import Ratio, compare, interval
+from es_features.models.targets import Holdout, Targets
+from es_features.models.tasks import Classes
 
 SCORES = {
     "accuracy": lambda rng, n: Ratio(1.0 * (rng.random(n) < 0.9), np.ones(n)),
@@ -111,3 +114,14 @@ def test_a_loaded_model_works_frozen(reviews, tmp_path):
     ]
     np.testing.assert_array_equal(*found)
     assert get_scorer("roc_auc")(FrozenEstimator(load_model(tmp_path)), new, truth) > 0.95
+
+
+@pytest.mark.parametrize(("positives", "follows"), [(38, False), (57, True)])
+def test_few_random_rows_move_the_class_shares_only_beyond_chance(positives, follows):
+    rng, picked = np.random.default_rng(0), np.arange(300) >= 60
+    y = np.append(np.arange(60) < positives, np.arange(240) % 2).astype(int)
+    targets = Targets.of(Classes, y.tolist(), np.arange(1, 301, dtype=np.uint64), picked=picked)
+    held_out = HeldOut.enough(targets, Holdout())
+    raw = (0.1 * (2 * y - 1) + 0.3 * rng.normal(size=300))[held_out.rows, None].astype("f")
+    offset = held_out.calibrate(raw).offset[0]
+    assert offset > 0.8 if follows else abs(offset) < 0.15

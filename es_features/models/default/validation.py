@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from es_features.kernels.arrays import Floats
+from es_features.kernels.arrays import Flags, Floats, Ints
 from es_features.kernels.threads import run_all
 from es_features.models.decisions import SHORTLIST, Decisions
 from es_features.models.default import constants
@@ -97,7 +97,10 @@ class HeldOut:
     def calibrate(self, raw: Floats) -> Calibration:
         """Picked rows are harder than new documents, so they count only while others are few."""
         picked = self.targets.picked[self.rows]
-        factors = np.where(picked, min(1, _PICKED_ROWS / max(picked.sum(), 1)), 1)
+        if not picked.any():
+            return self.task.calibrate(raw, self.values, self.weights)
+        factors = np.where(picked, min(1, _PICKED_ROWS / picked.sum()), 1)
+        factors *= _without_chance(self.task.strata(self.values), ~picked, factors)
         return self.task.calibrate(raw, self.values, self.weights * factors)
 
     def score(self, raw: Floats) -> float | None:
@@ -113,3 +116,18 @@ class HeldOut:
         scored = self.values[fair], decisions[fair], self.weights[fair]
         score = task.score(*scored) if fair.any() else None
         return {task.score_name: score, "documents": int(fair.sum())}
+
+
+def _without_chance(strata: Ints, is_fair: Flags, factors: Floats) -> Floats:
+    """For each row, a factor that undoes what chance did to its stratum's share of the `factors`.
+
+    Sixty random rows can split 22 to 38 between two equal classes, and calibration would follow
+    that. So their shares count only as far as a chi-squared test sets them apart from all rows'.
+    """
+    _, strata, sizes = np.unique(strata, return_inverse=True, return_counts=True)
+    expected = sizes * max(is_fair.mean(), 1e-9)
+    misfit = ((np.bincount(strata, is_fair) - expected) ** 2 / expected).sum()
+    degrees = max(len(sizes) - 1, 1)
+    by_chance = min(1, (degrees + 4 * (2 * degrees) ** 0.5) / max(misfit, 1e-9))
+    corrections: Floats = (factors.mean() * sizes / np.bincount(strata, factors)) ** by_chance
+    return corrections[strata]

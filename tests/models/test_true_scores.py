@@ -125,3 +125,14 @@ def test_few_random_rows_move_the_class_shares_only_beyond_chance(positives, fol
     raw = (0.1 * (2 * y - 1) + 0.3 * rng.normal(size=300))[held_out.rows, None].astype("f")
     offset = held_out.calibrate(raw).offset[0]
     assert offset > 0.8 if follows else abs(offset) < 0.15
+
+
+def test_a_few_picked_rows_calibrate_as_random_ones_do():
+    y, hashes = np.arange(300) % 2, np.arange(1, 301, dtype=np.uint64)
+    slopes = []
+    for count in (0, 3):
+        targets = Targets.of(Classes, y.tolist(), hashes, picked=np.arange(300) < count)
+        held_out = HeldOut.enough(targets, Holdout())
+        raw = (y - 0.5 + np.random.default_rng(0).normal(size=300))[held_out.rows, None]
+        slopes.append(held_out.calibrate(raw.astype("f")).slope[0])
+    assert slopes[1] == pytest.approx(slopes[0])

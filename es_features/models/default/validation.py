@@ -99,7 +99,7 @@ class HeldOut:
         picked = self.targets.picked[self.rows]
         if not picked.any():
             return self.task.calibrate(raw, self.values, self.weights)
-        factors = np.where(picked, min(1, _PICKED_ROWS / picked.sum()), 1)
+        factors = np.where(picked, min(1.0, _PICKED_ROWS / picked.sum()), 1.0)
         factors *= _without_chance(self.task.strata(self.values), ~picked, factors)
         return self.task.calibrate(raw, self.values, self.weights * factors)
 

@@ -120,6 +120,8 @@ class Omikuji(ClassifierMixin, BaseEstimator):
         )
         x, settings = self.vectorizer_.fit_transform(texts), omikuji.Model.default_hyper_param()
         settings.n_trees = 1
+        has_words = np.diff(x.indptr) > 0  # Its reader refuses a row with no feature.
+        x, numbers = x[has_words], numbers[has_words]
         with TemporaryDirectory() as folder:
             with (path := Path(folder, "train.txt")).open("wb") as file:
                 file.write(f"{x.shape[0]} {x.shape[1]} {len(self.classes_)}\n".encode())
